@@ -1,0 +1,84 @@
+package pipeline
+
+import (
+	"net/url"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+// A Kind is a kind of item that a server offers.
+type Kind string
+
+// The kinds of item.
+const (
+	KindTool     Kind = "tool"
+	KindResource Kind = "resource"
+	KindTemplate Kind = "template"
+	KindPrompt   Kind = "prompt"
+	KindMethod   Kind = "method" // a custom JSON-RPC method
+)
+
+// An Item describes a registered tool, resource, template, prompt or method to
+// middleware. It is shared between requests, and read-only.
+type Item struct {
+	Kind Kind `json:"kind"`
+	// Name is the name that clients use. For a resource that is its URI, and
+	// for a template its URI template.
+	Name        string                    `json:"name"`
+	Tags        []string                  `json:"tags,omitzero"`
+	Metadata    map[string]string         `json:"metadata,omitzero"`
+	Annotations *protocol.ToolAnnotations `json:"annotations,omitzero"`
+
+	Input   Schema                 `json:"-"` // nil if it takes no arguments
+	Headers []protocol.ParamHeader `json:"-"` // arguments that HTTP clients mirror
+}
+
+// HasTag reports whether the item has any of tags.
+func (i *Item) HasTag(tags ...string) bool {
+	return slices.ContainsFunc(i.Tags, func(tag string) bool { return slices.Contains(tags, tag) })
+}
+
+// Destructive reports whether the item is a tool that is marked destructive.
+func (i *Item) Destructive() bool {
+	a := i.Annotations
+	return a != nil && !a.ReadOnly && a.Destructive != nil && *a.Destructive
+}
+
+// A Schema says what arguments an item takes.
+type Schema interface {
+	// JSON returns the JSON Schema.
+	JSON() jsontext.Value
+	// Check returns arguments as the handler gets them, coerced and with
+	// defaults, or a [protocol.ErrInvalidArguments].
+	Check(arguments jsontext.Value) (jsontext.Value, error)
+	// Redact returns arguments with their secret fields blanked.
+	Redact(arguments jsontext.Value) jsontext.Value
+}
+
+// A Target is an item as a request addresses it.
+type Target struct {
+	*Item
+	// URI is the resource being read or subscribed to, and Vars are the values
+	// that it gives a template's variables. Both are empty in a list.
+	URI  string
+	Vars url.Values
+}
+
+// A Route is a target with the means to serve it.
+type Route struct {
+	Target
+	Handler Handler
+	// Arguments, if not nil, stand in for the request's. A template's come from the URI.
+	Arguments jsontext.Value
+}
+
+// A Router is a handler that can say beforehand where a request would go.
+type Router interface {
+	Handler
+	// Route finds an item, whoever asks. For [KindResource], name is a URI, and
+	// the item may be a template. The route's Item is nil if there is none.
+	Route(kind Kind, name string) Route
+}

@@ -1,0 +1,186 @@
+package protocol
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+)
+
+// A Role is the speaker of a message.
+type Role string
+
+// MCP has these two roles, and no system role.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+)
+
+// The types of [Content].
+const (
+	ContentText     = "text"
+	ContentImage    = "image"
+	ContentAudio    = "audio"
+	ContentResource = "resource"
+	ContentLink     = "resource_link"
+)
+
+// Content is one block of a tool result or a message. Build it with [Text],
+// [Image], [Audio], [Embed] or [Link]. A client whose revision lacks audio gets
+// it as an embedded resource, and one that lacks links gets them as text.
+type Content struct {
+	Type        string            `json:"type"`
+	Text        string            `json:"text"`
+	Data        []byte            `json:"data"`
+	MIMEType    string            `json:"mimeType"`
+	Resource    *ResourceContents `json:"resource"`
+	Link        *Resource         `json:"-"`
+	Annotations *Annotations      `json:"annotations"`
+	Meta        Meta              `json:"_meta"`
+}
+
+// Text returns text content.
+func Text(text string) Content { return Content{Type: ContentText, Text: text} }
+
+// Image returns an image of a MIME type such as "image/png".
+func Image(data []byte, mimeType string) Content {
+	return Content{Type: ContentImage, Data: data, MIMEType: mimeType}
+}
+
+// Audio returns a sound of a MIME type such as "audio/wav".
+func Audio(data []byte, mimeType string) Content {
+	return Content{Type: ContentAudio, Data: data, MIMEType: mimeType}
+}
+
+// Embed returns content that holds a resource.
+func Embed(contents ResourceContents) Content {
+	return Content{Type: ContentResource, Resource: &contents}
+}
+
+// Link returns content that points to a resource.
+func Link(resource Resource) Content { return Content{Type: ContentLink, Link: &resource} }
+
+func (c *Content) appendJSON(dst []byte, v Version) ([]byte, error) {
+	if c.Type == ContentLink && c.Link != nil {
+		return c.appendLink(dst, v)
+	}
+	o := begin(dst)
+	resource := c.Resource
+	if c.Type == ContentAudio && v < V20250326 {
+		resource = &ResourceContents{URI: "audio:attachment", MIMEType: c.MIMEType, Blob: append([]byte{}, c.Data...)}
+	}
+	switch {
+	case resource != nil:
+		o.str("type", ContentResource)
+		o.key("resource")
+		o.keep(resource.appendJSON(o.buf, v))
+	case c.Type == ContentText:
+		o.raw("type", `"text"`)
+		o.str("text", c.Text)
+	case c.Type == ContentImage || c.Type == ContentAudio:
+		o.str("type", c.Type)
+		o.base64("data", c.Data)
+		o.str("mimeType", c.MIMEType)
+	default:
+		return dst, fmt.Errorf("content of type %q is unknown or incomplete", c.Type)
+	}
+	if c.Annotations != nil {
+		o.value("annotations", c.Annotations.in(v))
+	}
+	o.meta(c.Meta, v)
+	return o.end()
+}
+
+func (c *Content) appendLink(dst []byte, v Version) ([]byte, error) {
+	link := *c.Link
+	if c.Annotations != nil {
+		link.Annotations = c.Annotations
+	}
+	if c.Meta != nil {
+		link.Meta = c.Meta
+	}
+	if v < V20250618 {
+		text := Content{Type: ContentText, Text: link.Name + " <" + link.URI + ">", Annotations: link.Annotations}
+		if link.Description != "" {
+			text.Text += ": " + link.Description
+		}
+		return text.appendJSON(dst, v)
+	}
+	return appendValue(dst, struct {
+		Type string `json:"type"`
+		Resource
+	}{ContentLink, link.in(v)})
+}
+
+func (o *object) meta(meta Meta, v Version) {
+	if len(meta) > 0 && v >= V20250618 {
+		o.value("_meta", meta)
+	}
+}
+
+// MarshalJSON encodes c for the newest revision.
+func (c Content) MarshalJSON() ([]byte, error) { return c.appendJSON(nil, versions[0]) }
+
+// UnmarshalJSON decodes any type of content.
+func (c *Content) UnmarshalJSON(data []byte) error {
+	type fields Content
+	if err := json.Unmarshal(data, (*fields)(c)); err != nil || c.Type != ContentLink {
+		return err
+	}
+	return json.Unmarshal(data, &c.Link)
+}
+
+// ResourceContents is what a resource holds: Blob if that is not nil, else Text.
+type ResourceContents struct {
+	URI      string `json:"uri"`
+	MIMEType string `json:"mimeType"`
+	Text     string `json:"text"`
+	Blob     []byte `json:"blob"`
+	Meta     Meta   `json:"_meta"`
+}
+
+func (c *ResourceContents) appendJSON(dst []byte, v Version) ([]byte, error) {
+	o := begin(dst)
+	o.str("uri", c.URI)
+	o.optional("mimeType", c.MIMEType)
+	if c.Blob != nil {
+		o.base64("blob", c.Blob)
+	} else {
+		o.str("text", c.Text)
+	}
+	o.meta(c.Meta, v)
+	return o.end()
+}
+
+// MarshalJSON encodes c for the newest revision.
+func (c ResourceContents) MarshalJSON() ([]byte, error) { return c.appendJSON(nil, versions[0]) }
+
+// Annotations tell a client how to use content or a resource.
+type Annotations struct {
+	Audience     []Role   `json:"audience,omitzero"`
+	Priority     *float64 `json:"priority,omitzero"`     // from 0 to 1
+	LastModified string   `json:"lastModified,omitzero"` // ISO 8601
+}
+
+func (a *Annotations) in(v Version) *Annotations {
+	if a == nil || v >= V20250618 {
+		return a
+	}
+	return &Annotations{Audience: a.Audience, Priority: a.Priority}
+}
+
+// A PromptMessage is one turn of a prompt or of a sampling request.
+type PromptMessage struct {
+	Role    Role    `json:"role"`
+	Content Content `json:"content"`
+}
+
+func (m *PromptMessage) appendJSON(dst []byte, v Version) ([]byte, error) {
+	if m.Role != RoleUser && m.Role != RoleAssistant {
+		return dst, fmt.Errorf("a message has the role %q, not user or assistant", m.Role)
+	}
+	o := begin(dst)
+	o.str("role", string(m.Role))
+	o.key("content")
+	o.keep(m.Content.appendJSON(o.buf, v))
+	return o.end()
+}

@@ -1,0 +1,85 @@
+package protocol
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// Listed is a type that a list method returns.
+type Listed[T any] interface {
+	Tool | Resource | Template | Prompt
+	in(Version) T
+	listName() string
+}
+
+// An Entry is an immutable member of a list, shared between requests. It is
+// encoded once per revision. To change one, put a new Entry in its place.
+type Entry[T Listed[T]] struct {
+	value   T
+	encoded [len(versions)]atomic.Pointer[[]byte]
+}
+
+// NewEntry returns the entry for value, or an error if it cannot be encoded.
+func NewEntry[T Listed[T]](value T) (*Entry[T], error) {
+	e := &Entry[T]{value: value}
+	_, err := e.encoding(0)
+	return e, err
+}
+
+// Value returns the entry's description. Its slices and maps are read-only.
+func (e *Entry[T]) Value() T { return e.value }
+
+func (e *Entry[T]) encoding(revision int) ([]byte, error) {
+	if data := e.encoded[revision].Load(); data != nil {
+		return *data, nil
+	}
+	data, err := appendValue(nil, e.value.in(versions[revision]))
+	if err == nil {
+		e.encoded[revision].Store(&data)
+	}
+	return data, err
+}
+
+// A ListResult is one page of tools, resources, templates or prompts.
+type ListResult[T Listed[T]] struct {
+	Entries    []*Entry[T]
+	NextCursor string
+	Cache      CacheHint
+}
+
+// AppendJSON implements [Result].
+func (r *ListResult[T]) AppendJSON(dst []byte, v Version) ([]byte, error) {
+	var zero T
+	revision := max(slices.Index(versions[:], v), 0)
+	o := begin(dst)
+	o.raw(zero.listName(), "[")
+	for _, entry := range r.Entries {
+		data, err := entry.encoding(revision)
+		o.comma()
+		o.keep(append(o.buf, data...), err)
+	}
+	o.buf = append(o.buf, ']')
+	o.optional("nextCursor", r.NextCursor)
+	o.cache(r.Cache, v)
+	return o.end()
+}
+
+// A CacheHint tells clients of the stateless era how a result may be reused.
+// The zero value says: private to this caller, and stale at once.
+type CacheHint struct {
+	TTL    time.Duration
+	Public bool // the result is the same for everyone, so shared caches may keep it
+}
+
+func (o *object) cache(hint CacheHint, v Version) {
+	if !v.Stateless() {
+		return
+	}
+	o.int("ttlMs", max(hint.TTL.Milliseconds(), 0))
+	if hint.Public {
+		o.raw("cacheScope", `"public"`)
+	} else {
+		o.raw("cacheScope", `"private"`)
+	}
+}

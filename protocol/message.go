@@ -1,0 +1,348 @@
+package protocol
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Message is one received JSON-RPC request, notification or response. Its
+// raw values point into the bytes that it was parsed from.
+type Message struct {
+	ID     ID     // zero in a notification
+	Method string // empty in a response
+	Params Params
+	Result jsontext.Value
+	Error  *Error
+}
+
+// Params are a message's parameters, with the members that most methods share
+// picked out in the same pass that checks the message.
+type Params struct {
+	Raw       jsontext.Value
+	Name      string // the name, uri or taskId that the method acts on
+	Arguments jsontext.Value
+	Meta      RequestMeta
+}
+
+// RequestMeta is a request's _meta, with the reserved members picked out.
+type RequestMeta struct {
+	Raw                jsontext.Value
+	Version            Version
+	ClientInfo         jsontext.Value
+	ClientCapabilities jsontext.Value
+	LogLevel           LogLevel
+	ProgressToken      ID
+}
+
+// IsRequest reports whether m expects a response.
+func (m *Message) IsRequest() bool { return m.Method != "" && !m.ID.IsZero() }
+
+// Parse fills m from data, which must be one message, nested at most maxDepth
+// deep and free of duplicate keys. Even when it fails, it sets the ID and the
+// method if they can be found, so that the error can be answered.
+func (m *Message) Parse(data []byte, maxDepth int) *Error {
+	p := parsers.Get().(*parser)
+	p.start(data)
+	err := p.message(m)
+	fault := p.fault
+	p.release()
+	switch {
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		fault = ErrInvalidRequest.Withf("a key is given twice, at %.200q", pointerOf(err))
+	case deeperThan(data, maxDepth):
+		fault = ErrInvalidRequest.Withf("the message is nested more than %d levels deep", maxDepth)
+	case err != nil:
+		fault = ErrParse.Withf("the message is not valid JSON: %.200v", err)
+	}
+	if fault != nil {
+		m.Salvage(data)
+	}
+	return fault
+}
+
+// Salvage sets m to whatever ID and method can be read from a message that is
+// malformed or cut short.
+func (m *Message) Salvage(data []byte) {
+	*m = Message{}
+	p := parsers.Get().(*parser)
+	defer p.release()
+	p.start(data, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	_, _ = p.object(func(name []byte) error {
+		value, err := p.value()
+		switch string(name) {
+		case "id":
+			_ = m.ID.UnmarshalJSON(value)
+		case "method":
+			m.Method = unquote(value)
+		case "result", "error":
+			m.Result = jsontext.Value("null")
+		}
+		return err
+	})
+}
+
+// IsBatch reports whether data is a JSON array.
+func IsBatch(data []byte) bool { return jsontext.Value(data).Kind() == jsontext.KindBeginArray }
+
+// SplitBatch returns the messages of a batch of at most limit.
+func SplitBatch(data []byte, limit int) ([][]byte, *Error) {
+	p := parsers.Get().(*parser)
+	defer p.release()
+	p.start(data, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // judged per message
+	var parts [][]byte
+	_, err := p.dec.ReadToken()
+	for err == nil && p.dec.PeekKind() != jsontext.KindEndArray {
+		if len(parts) == limit {
+			return nil, ErrInvalidRequest.Withf("a batch holds at most %d messages", limit)
+		}
+		var part jsontext.Value
+		part, err = p.value()
+		parts = append(parts, part)
+	}
+	if err == nil {
+		_, _ = p.dec.ReadToken()
+		err = p.end()
+	}
+	if err != nil {
+		return nil, ErrParse.Withf("the batch is not valid JSON: %.200v", err)
+	}
+	if len(parts) == 0 {
+		return nil, ErrInvalidRequest.Withf("the batch is empty")
+	}
+	return parts, nil
+}
+
+// A parser walks the outer levels of a message. Its methods return syntax
+// errors; a well-formed member of the wrong shape is kept in fault.
+type parser struct {
+	dec               jsontext.Decoder
+	input             bytes.Buffer
+	data              []byte
+	fault             *Error
+	name, uri, taskID jsontext.Value
+}
+
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
+func (p *parser) start(data []byte, options ...jsontext.Options) {
+	p.data, p.input = data, *bytes.NewBuffer(data) // the decoder reads a Buffer in place
+	p.dec.Reset(&p.input, options...)
+}
+
+func (p *parser) release() {
+	p.start(nil)
+	p.fault, p.name, p.uri, p.taskID = nil, nil, nil, nil
+	parsers.Put(p)
+}
+
+func (p *parser) refuse(kind *Error, format string, args ...any) {
+	if p.fault == nil {
+		p.fault = kind.Withf(format, args...)
+	}
+}
+
+func (p *parser) value() (jsontext.Value, error) {
+	v, err := p.dec.ReadValue()
+	end := int(p.dec.InputOffset())
+	return p.data[end-len(v) : end : end], err
+}
+
+// object calls member for each name, with the decoder before its value. If the
+// next value is no object, it only reads that value.
+func (p *parser) object(member func(name []byte) error) (jsontext.Value, error) {
+	if p.dec.PeekKind() != jsontext.KindBeginObject {
+		return p.value()
+	}
+	_, err := p.dec.ReadToken()
+	start := p.dec.InputOffset() - 1
+	for err == nil && p.dec.PeekKind() != jsontext.KindEndObject {
+		var name jsontext.Value
+		if name, err = p.value(); err == nil {
+			err = member(unquoteBytes(name))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, err = p.dec.ReadToken()
+	end := p.dec.InputOffset()
+	return p.data[start:end:end], err
+}
+
+func (p *parser) end() error {
+	if _, err := p.dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("more text follows the message")
+	}
+	return nil
+}
+
+func (p *parser) message(m *Message) error {
+	var version, id, method, failure jsontext.Value
+	whole, err := p.object(func(name []byte) (err error) {
+		switch string(name) {
+		case "jsonrpc":
+			version, err = p.value()
+		case "id":
+			id, err = p.value()
+		case "method":
+			method, err = p.value()
+		case "params":
+			err = p.params(&m.Params)
+		case "result":
+			m.Result, err = p.value()
+		case "error":
+			failure, err = p.value()
+		default:
+			err = p.dec.SkipValue()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	m.Method, failure = unquote(method), orNil(failure)
+	badID := id != nil && m.ID.UnmarshalJSON(id) != nil
+	switch {
+	case whole.Kind() != jsontext.KindBeginObject:
+		p.refuse(ErrInvalidRequest, "a message must be a JSON object")
+	case string(unquoteBytes(version)) != "2.0":
+		p.refuse(ErrInvalidRequest, `"jsonrpc" must be "2.0"`)
+	case method == nil && failure != nil:
+		m.Error = &Error{remote: true}
+		if json.Unmarshal(failure, m.Error) != nil {
+			p.refuse(ErrInvalidRequest, `"error" must be an object with a code and a message`)
+		}
+	case badID:
+		p.refuse(ErrInvalidRequest, `"id" %v`, errNotID)
+	case m.Method == "" && (method != nil || m.Result == nil):
+		p.refuse(ErrInvalidRequest, `"method" must be a string that is not empty`)
+	}
+	m.Params.Name = p.subject(m.Method)
+	return p.end()
+}
+
+func (p *parser) subject(method string) string {
+	switch subjectField(method) {
+	case "name":
+		return unquote(p.name)
+	case "uri":
+		return unquote(p.uri)
+	case "taskId":
+		return unquote(p.taskID)
+	}
+	return ""
+}
+
+func (p *parser) params(params *Params) error {
+	raw, err := p.object(func(name []byte) (err error) {
+		switch string(name) {
+		case "name":
+			p.name, err = p.value()
+		case "uri":
+			p.uri, err = p.value()
+		case "taskId":
+			p.taskID, err = p.value()
+		case "arguments":
+			params.Arguments, err = p.value()
+		case "_meta":
+			err = p.meta(&params.Meta)
+		default:
+			err = p.dec.SkipValue()
+		}
+		return err
+	})
+	params.Raw, params.Arguments = p.wantObject("params", raw), orNil(params.Arguments)
+	return err
+}
+
+func (p *parser) meta(meta *RequestMeta) error {
+	raw, err := p.object(func(name []byte) error {
+		value, err := p.value()
+		switch string(name) {
+		case MetaVersion:
+			if meta.Version = V20260728; string(value) != `"`+string(V20260728)+`"` {
+				meta.Version = Version(unquote(value))
+			}
+		case MetaClientInfo:
+			meta.ClientInfo = value
+		case MetaClientCapabilities:
+			meta.ClientCapabilities = value
+		case MetaLogLevel:
+			if meta.LogLevel = LogLevel(unquote(value)); meta.LogLevel == "" {
+				meta.LogLevel = LogLevel(orNil(value)) // no string, so no valid level
+			}
+		case MetaProgressToken:
+			if orNil(value) != nil && meta.ProgressToken.UnmarshalJSON(value) != nil {
+				p.refuse(ErrInvalidParams, "progressToken %v", errNotID)
+			}
+		}
+		return err
+	})
+	meta.Raw = p.wantObject("_meta", raw)
+	return err
+}
+
+func (p *parser) wantObject(name string, v jsontext.Value) jsontext.Value {
+	if v = orNil(v); v != nil && v.Kind() != jsontext.KindBeginObject {
+		p.refuse(ErrInvalidParams, "%q must be an object", name)
+	}
+	return v
+}
+
+// Check reports what a request of the stateless era lacks in its _meta.
+func (m *RequestMeta) Check() *Error {
+	var fault *Error
+	switch {
+	case m.Version == "":
+		fault = ErrInvalidParams.Withf("params._meta needs the string %q", MetaVersion)
+	case !m.Version.Stateless() || !m.Version.Supported():
+		return UnsupportedVersion(m.Version)
+	case m.ClientCapabilities.Kind() != jsontext.KindBeginObject:
+		fault = ErrInvalidParams.Withf("params._meta needs the object %q", MetaClientCapabilities)
+	case m.LogLevel != "" && !m.LogLevel.Valid():
+		fault = ErrInvalidParams.Withf("%s is not one of %s", MetaLogLevel, logLevels)
+	default:
+		return nil
+	}
+	return fault.WithStatus(ErrInvalidRequest.Status)
+}
+
+// Decode unmarshals the parameters into v. Its error is an [ErrInvalidParams].
+func (p *Params) Decode(v any) error {
+	if p.Raw == nil {
+		return nil
+	}
+	if err := json.Unmarshal(p.Raw, v); err != nil {
+		return ErrInvalidParams.Withf("params%.200s has the wrong type or an invalid value", pointerOf(err))
+	}
+	return nil
+}
+
+// With returns the parameters of a request for method, with another name and,
+// unless they are nil, other arguments.
+func (p *Params) With(method, name string, arguments jsontext.Value) (Params, error) {
+	members := map[string]jsontext.Value{}
+	if err := p.Decode(&members); err != nil {
+		return Params{}, err
+	}
+	if field := subjectField(method); field != "" {
+		members[field] = appendString(nil, name)
+	}
+	if arguments != nil {
+		members["arguments"] = arguments
+	}
+	data, err := AppendRequest(nil, ID{}, method, members)
+	if err != nil {
+		return Params{}, err
+	}
+	var m Message
+	if fault := m.Parse(data, len(data)); fault != nil {
+		return Params{}, fault
+	}
+	return m.Params, nil
+}

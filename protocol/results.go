@@ -1,0 +1,106 @@
+package protocol
+
+import "github.com/go-json-experiment/json/jsontext"
+
+// CallToolResult answers tools/call.
+type CallToolResult struct {
+	Content           []Content      `json:"content"`
+	StructuredContent jsontext.Value `json:"structuredContent,omitzero"` // valid JSON, or nil
+	IsError           bool           `json:"isError,omitzero"`
+}
+
+// AppendJSON implements [Result].
+func (r *CallToolResult) AppendJSON(dst []byte, v Version) ([]byte, error) {
+	o := begin(dst)
+	array(&o, "content", r.Content, v, (*Content).appendJSON)
+	switch {
+	case len(r.StructuredContent) == 0 || v < V20250618:
+	case v.Stateless() || r.StructuredContent.Kind() == jsontext.KindBeginObject:
+		o.encoded("structuredContent", r.StructuredContent)
+	default:
+		o.raw("structuredContent", "{")
+		o.encoded(WrappedResult, r.StructuredContent)
+		o.keep(o.end())
+	}
+	if r.IsError {
+		o.raw("isError", "true")
+	}
+	return o.end()
+}
+
+// ReadResourceResult answers resources/read.
+type ReadResourceResult struct {
+	Contents []ResourceContents `json:"contents"`
+	Cache    CacheHint          `json:"-"`
+}
+
+// AppendJSON implements [Result].
+func (r *ReadResourceResult) AppendJSON(dst []byte, v Version) ([]byte, error) {
+	o := begin(dst)
+	array(&o, "contents", r.Contents, v, (*ResourceContents).appendJSON)
+	o.cache(r.Cache, v)
+	return o.end()
+}
+
+// GetPromptResult answers prompts/get.
+type GetPromptResult struct {
+	Description string          `json:"description,omitzero"`
+	Messages    []PromptMessage `json:"messages"`
+}
+
+// AppendJSON implements [Result].
+func (r *GetPromptResult) AppendJSON(dst []byte, v Version) ([]byte, error) {
+	o := begin(dst)
+	o.optional("description", r.Description)
+	array(&o, "messages", r.Messages, v, (*PromptMessage).appendJSON)
+	return o.end()
+}
+
+// CompleteParams are the parameters of completion/complete.
+type CompleteParams struct {
+	Ref struct {
+		Type string `json:"type"`          // [RefPrompt] or [RefResource]
+		Name string `json:"name,omitzero"` // the prompt
+		URI  string `json:"uri,omitzero"`  // the template
+	} `json:"ref"`
+	Argument struct {
+		Name  string `json:"name"`
+		Value string `json:"value"`
+	} `json:"argument"`
+	Context struct {
+		Arguments map[string]string `json:"arguments,omitzero"`
+	} `json:"context,omitzero"`
+}
+
+// What a completion can refer to.
+const (
+	RefPrompt   = "ref/prompt"
+	RefResource = "ref/resource"
+)
+
+// CompleteResult answers completion/complete.
+type CompleteResult struct {
+	Completion Completion `json:"completion"`
+}
+
+// A Completion holds at most 100 suggested values.
+type Completion struct {
+	Values  []string `json:"values"`
+	Total   int      `json:"total"`
+	HasMore bool     `json:"hasMore"`
+}
+
+// AppendJSON implements [Result].
+func (r *CompleteResult) AppendJSON(dst []byte, _ Version) ([]byte, error) {
+	return appendValue(dst, r)
+}
+
+// SubscriptionsResult answers resources/list_subscriptions.
+type SubscriptionsResult struct {
+	URIs []string `json:"subscriptions"`
+}
+
+// AppendJSON implements [Result].
+func (r *SubscriptionsResult) AppendJSON(dst []byte, _ Version) ([]byte, error) {
+	return appendValue(dst, r)
+}
