@@ -1,0 +1,198 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+var dialects = []string{"draft/2020-12", "draft/2019-09", "draft-07", "draft-06", "draft-04"}
+
+// Compile prepares a hand-written schema. Without $schema it is read as JSON
+// Schema 2020-12. References must stay inside it.
+func Compile(raw []byte) (*Schema, error) {
+	s, err := compile(raw)
+	if err != nil {
+		return nil, fmt.Errorf("invalid schema: %w", err)
+	}
+	return s, nil
+}
+
+func compile(source []byte) (*Schema, error) {
+	raw, err := compact(source, maxDepth)
+	if err != nil {
+		return nil, err
+	}
+	if _, _, v := decodeTree(raw); v != nil {
+		return nil, v
+	}
+	if dialect := parseObject(raw).get("$schema"); dialect != nil && !slices.ContainsFunc(dialects, func(d string) bool {
+		_, address, _ := strings.Cut(strings.TrimSuffix(unquote(dialect), "#"), "://")
+		return address == "json-schema.org/"+d+"/schema"
+	}) {
+		return nil, fmt.Errorf("unsupported dialect %s; the supported ones are json-schema.org's %s", dialect, strings.Join(dialects, ", "))
+	}
+	if raw.Kind() != '{' {
+		return nil, errors.New("the root must be a JSON object")
+	}
+	g, err := newGraph(raw)
+	if err != nil {
+		return nil, err
+	}
+	p := planner{nodes: map[*jsonschema.Schema]*node{}}
+	root := p.node(g.root)
+	s, err := newSchema(slices.Clip(raw), root)
+	if err != nil {
+		return nil, err
+	}
+	if err := settleDefaults(p.defaults); err != nil {
+		return nil, err
+	}
+	s.graph = func() (*graph, error) { return g, nil }
+	s.engine = newEngine(raw, g)
+	return s, nil
+}
+
+// A planner makes nodes of what a hand-written schema plainly says. They
+// normalise a document and find common faults early and in the words used for
+// derived schemas. Whatever they refuse, the schema refuses; the engine then
+// has the last word on the rest.
+type planner struct {
+	nodes    map[*jsonschema.Schema]*node
+	defaults []pendingDefault
+}
+
+func (p *planner) node(s *jsonschema.Schema) *node {
+	if s == nil {
+		return anything
+	}
+	if n := p.nodes[s]; n != nil {
+		return n
+	}
+	n := new(node)
+	p.nodes[s] = n
+	if same, nullable := standIn(s); same != nil {
+		n.nullable = nullable
+		n.ref = p.node(same)
+		return n
+	}
+	n.kinds = typesOf(s)
+	scalarRules(n, s)
+	n.count = spanOf(s.MinItems, s.MaxItems)
+	prefix, items := itemsOf(s)
+	for _, item := range prefix {
+		n.prefix = append(n.prefix, p.node(item))
+	}
+	n.items = p.node(items)
+	p.members(n, s)
+	return n
+}
+
+// standIn returns the one schema that s merely passes its value on to, and
+// whether s takes null besides.
+func standIn(s *jsonschema.Schema) (same *jsonschema.Schema, nullable bool) {
+	options := s.AnyOf
+	if options == nil {
+		options = s.OneOf
+	}
+	switch {
+	case s.Properties != nil:
+	case s.Ref != nil && (s.Types == nil || s.Ref.Types != nil && *s.Types == *s.Ref.Types):
+		return s.Ref, false
+	case s.Types != nil:
+	case len(s.AllOf) == 1:
+		return s.AllOf[0], false
+	case len(options) == 2 && typesOf(options[1]) == kindNull:
+		return options[0], true
+	case len(options) == 2 && typesOf(options[0]) == kindNull:
+		return options[1], true
+	}
+	return nil, false
+}
+
+func typesOf(s *jsonschema.Schema) (k kinds) {
+	if s.Types != nil {
+		for _, name := range s.Types.ToStrings() {
+			k |= 1 << slices.Index(kindNames[:], name)
+		}
+	}
+	return k
+}
+
+func spanOf(low, high *int) (s span) {
+	if low != nil {
+		s.min = *low
+	}
+	if high != nil {
+		s.max, s.capped = *high, true
+	}
+	return s
+}
+
+func scalarRules(n *node, s *jsonschema.Schema) {
+	if s.Enum != nil && n.kinds == kindString {
+		var values []jsontext.Value
+		for _, v := range s.Enum.Values {
+			if text, ok := v.(string); ok {
+				values = append(values, quote(text))
+			}
+		}
+		n.setEnum(values)
+	}
+	for i, limit := range []*big.Rat{s.Minimum, s.Maximum, s.ExclusiveMinimum, s.ExclusiveMaximum} {
+		if limit != nil {
+			n.bounds = append(n.bounds, bound{numberOf(limit), i%2 == 1, i >= 2})
+		}
+	}
+	n.length, n.format = spanOf(s.MinLength, s.MaxLength), s.Format
+	n.pattern, _ = s.Pattern.(*regexp.Regexp)
+	n.textual = n.enumSet != nil || n.length != span{} || n.pattern != nil || n.format != nil
+}
+
+func numberOf(r *big.Rat) *number {
+	digits, _ := r.FloatPrec()
+	f, _ := r.Float64()
+	return &number{r.FloatString(digits), f, r}
+}
+
+func (p *planner) members(n *node, s *jsonschema.Schema) {
+	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
+		sub := s.Properties[name]
+		f := &field{name: name, node: p.node(sub), required: slices.Contains(s.Required, name)}
+		if !f.required {
+			f.dropNull = sub.Validate(nil) != nil
+			if f.fill = defaultOf(sub); f.fill != nil {
+				p.defaults = append(p.defaults, pendingDefault{field: f})
+			}
+		}
+		n.addField(f)
+	}
+	if s.PatternProperties != nil {
+		n.others = anything
+	} else if s.AdditionalProperties != false {
+		others, _ := s.AdditionalProperties.(*jsonschema.Schema)
+		n.others = p.node(others)
+	}
+}
+
+// defaultOf returns the default of s. JSON Schema allows one that s refuses,
+// and generators often write null; such a default is not filled in.
+func defaultOf(s *jsonschema.Schema) jsontext.Value {
+	for from := s; from != nil; from = from.Ref {
+		if from.Default != nil {
+			if *from.Default == nil || s.Validate(*from.Default) != nil {
+				return nil
+			}
+			v, _ := Marshal(*from.Default) // it was decoded from JSON
+			return v
+		}
+	}
+	return nil
+}

@@ -1,0 +1,220 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+const baseURL = "mcpipe:///schema.json"
+
+// A graph is a schema with its references resolved.
+type graph struct {
+	root     *jsonschema.Schema
+	vertices map[*jsonschema.Schema]*vertex
+}
+
+// A vertex lists the subschemas that one schema may apply.
+type vertex struct {
+	*jsonschema.Schema
+	kinds      kinds
+	here       []*vertex // to the same value
+	properties map[string]*vertex
+	patterns   map[jsonschema.Regexp]*vertex
+	others     []*vertex // to members that neither of those covers
+	names      []*vertex
+	prefix     []*vertex
+	items      []*vertex // to the items after the prefix
+	contains   []*vertex
+	closed     bool
+}
+
+// member appends the subschemas that v may apply to the member called name.
+func (v *vertex) member(dst []*vertex, name string) []*vertex {
+	before := len(dst)
+	if p := v.properties[name]; p != nil {
+		dst = append(dst, p)
+	}
+	for pattern, p := range v.patterns {
+		if pattern.MatchString(name) {
+			dst = append(dst, p)
+		}
+	}
+	if len(dst) == before {
+		dst = append(dst, v.others...)
+	}
+	return dst
+}
+
+// item appends the subschemas that v may apply to item i.
+func (v *vertex) item(dst []*vertex, i int) []*vertex {
+	if dst = append(dst, v.contains...); i < len(v.prefix) {
+		return append(dst, v.prefix[i])
+	}
+	return append(dst, v.items...)
+}
+
+func newCompiler() *jsonschema.Compiler {
+	c := jsonschema.NewCompiler()
+	c.DefaultDraft(jsonschema.Draft2020)
+	c.UseLoader(jsonschema.SchemeURLLoader{})
+	c.AssertFormat()
+	return c
+}
+
+func newGraph(raw jsontext.Value) (*graph, error) {
+	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(raw))
+	if err != nil {
+		return nil, err
+	}
+	c := newCompiler()
+	if err := c.AddResource(baseURL, doc); err != nil {
+		return nil, err
+	}
+	g := &graph{vertices: map[*jsonschema.Schema]*vertex{}}
+	if g.root, err = c.Compile(baseURL); err != nil {
+		return nil, explain(err)
+	}
+	g.add(g.root)
+
+	// The library skips what no plain reference leads to, and before 2019-09
+	// whatever stands beside a $ref.
+	visit(raw, "", func(at jsontext.Pointer, o *object) bool {
+		secret := o.get("writeOnly").Kind() == 't'
+		if err == nil && (secret || o.get("$ref").Kind() == '"' || o.get("$dynamicAnchor").Kind() == '"') {
+			var s *jsonschema.Schema
+			if s, err = c.Compile(baseURL + "#" + fragment(at)); err == nil {
+				s.WriteOnly = secret
+				g.add(s)
+			}
+		}
+		return err == nil
+	})
+	if err != nil {
+		return nil, explain(err)
+	}
+	g.linkDynamic()
+	return g, g.verify()
+}
+
+func explain(err error) error {
+	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return outside(load.URL)
+	}
+	return errors.New(strings.ReplaceAll(err.Error(), baseURL, ""))
+}
+
+func outside(url string) error {
+	return fmt.Errorf("the reference to %q leaves the schema, which is not allowed", strings.TrimPrefix(url, "mcpipe:///"))
+}
+
+// add returns the vertices of those values that are schemas or lists of them.
+func (g *graph) add(values ...any) (all []*vertex) {
+	for _, value := range values {
+		switch s := value.(type) {
+		case []*jsonschema.Schema:
+			for _, s := range s {
+				all = append(all, g.vertex(s))
+			}
+		case *jsonschema.Schema:
+			if s != nil {
+				all = append(all, g.vertex(s))
+			}
+		}
+	}
+	return all
+}
+
+func (g *graph) vertex(s *jsonschema.Schema) *vertex {
+	if v := g.vertices[s]; v != nil {
+		return v
+	}
+	v := &vertex{Schema: s, kinds: typesOf(s), properties: map[string]*vertex{}, patterns: map[jsonschema.Regexp]*vertex{}}
+	g.vertices[s] = v
+	v.here = g.add(s.Ref, s.RecursiveRef, s.Not, s.AllOf, s.AnyOf, s.OneOf, s.If, s.Then, s.Else)
+	if s.DynamicRef != nil {
+		v.here = append(v.here, g.vertex(s.DynamicRef.Ref))
+	}
+	v.here = append(v.here, g.add(slices.Collect(maps.Values(s.Dependencies))...)...)
+	v.here = append(v.here, g.add(slices.Collect(maps.Values(s.DependentSchemas)))...)
+	for name, p := range s.Properties {
+		v.properties[name] = g.vertex(p)
+	}
+	for pattern, p := range s.PatternProperties {
+		v.patterns[pattern] = g.vertex(p)
+	}
+	v.closed = s.AdditionalProperties == false || isFalse(s.UnevaluatedProperties)
+	v.others = g.add(s.AdditionalProperties, s.UnevaluatedProperties)
+	v.names, v.contains = g.add(s.PropertyNames), g.add(s.Contains)
+	prefix, items := itemsOf(s)
+	v.prefix, v.items = g.add(prefix), g.add(items, s.UnevaluatedItems)
+	return v
+}
+
+func isFalse(s *jsonschema.Schema) bool { return s != nil && s.Bool != nil && !*s.Bool }
+
+// itemsOf evens out how the dialects spell the schemas of an array's items.
+func itemsOf(s *jsonschema.Schema) (prefix []*jsonschema.Schema, rest *jsonschema.Schema) {
+	switch items := s.Items.(type) {
+	case *jsonschema.Schema:
+		return nil, items
+	case []*jsonschema.Schema:
+		rest, _ = s.AdditionalItems.(*jsonschema.Schema)
+		return items, rest
+	}
+	return s.PrefixItems, s.Items2020
+}
+
+// linkDynamic lets each dynamic reference lead to every anchor that it may find.
+func (g *graph) linkDynamic() {
+	for _, v := range g.vertices {
+		if v.DynamicRef == nil && v.RecursiveRef == nil {
+			continue
+		}
+		for _, to := range g.vertices {
+			dynamic := v.DynamicRef != nil && to.DynamicAnchor != "" && to.DynamicAnchor == v.DynamicRef.Anchor
+			if (dynamic || v.RecursiveRef != nil && to.RecursiveAnchor) && !slices.Contains(v.here, to) {
+				v.here = append(v.here, to)
+			}
+		}
+	}
+}
+
+// verify refuses references to the meta-schemas that the library has built in,
+// and cycles that never step into a member or an item.
+func (g *graph) verify() error {
+	finished := map[*vertex]bool{}
+	var walk func(v *vertex) error
+	walk = func(v *vertex) error {
+		place, local := strings.CutPrefix(v.Location, baseURL)
+		if !local {
+			url, _, _ := strings.Cut(v.Location, "#")
+			return outside(url)
+		}
+		if done, started := finished[v]; done {
+			return nil
+		} else if started {
+			return fmt.Errorf("the reference cycle through %q never reaches a property or an item", place)
+		}
+		finished[v] = false
+		for _, next := range v.here {
+			if err := walk(next); err != nil {
+				return err
+			}
+		}
+		finished[v] = true
+		return nil
+	}
+	for _, v := range g.vertices {
+		if err := walk(v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
