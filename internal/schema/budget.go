@@ -2,69 +2,123 @@ package schema
 
 import (
 	"errors"
+	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
 // A step applies one subschema to one value. Neither library can be
 // interrupted, and recursive alternatives take steps exponential in a
-// document's depth, so the steps are counted before validating.
+// document's depth, so the steps are counted before validating. Only repeats
+// are rationed, and not in proportion to size: padding buys nothing.
 const (
-	baseSteps     = 50_000
-	stepsPerValue = 64
-	classicSteps  = 2_000 // the most that gojsonschema gets
+	freeRepeats  = 16      // times that one subschema may meet one value
+	spareSteps   = 100_000 // for all repeats beyond those
+	classicSteps = 2_000   // the most that gojsonschema gets
 )
 
 // A meter counts steps, assuming that every alternative of the right type is
 // tried in full.
 type meter struct {
-	left  int
-	stack []*vertex
+	steps, spent int
+	stack        []load
+	times        []int // by vertex, for the value in hand
+	below        []*vertex
 }
 
-func (m *meter) apply(v *vertex, value any) bool {
-	if m.left--; m.left < 0 {
-		return false
-	}
-	base := len(m.stack)
+// A load is a subschema that meets one value so many times.
+type load struct {
+	*vertex
+	times int
+}
+
+// measure returns the steps that doc takes, and false if they are too many.
+func measure(g *graph, doc any) (steps int, ok bool) {
+	m := meters.Get().(*meter)
+	defer meters.Put(m)
+	m.steps, m.spent = 0, 0
+	m.times = append(m.times[:0], make([]int, len(g.vertices))...)
+	m.stack = append(m.stack[:0], load{g.vertices[g.root], 1})
+	m.value(0, doc)
+	return m.steps, m.spent <= spareSteps
+}
+
+var meters = sync.Pool{New: func() any { return new(meter) }}
+
+// value applies the loads above base to value, and pops them.
+func (m *meter) value(base int, value any) {
+	kind, cost := ^(kindObject | kindArray), 1
 	switch value := value.(type) {
 	case map[string]any:
-		if !v.kinds.admits(kindObject) {
-			return true
+		kind = kindObject
+	case []any:
+		kind, cost = kindArray, 1+len(value)/8
+	case string:
+		cost += len(value) / 64
+	}
+	from := len(m.stack)
+	for _, l := range m.stack[base:from] {
+		m.spread(l, kind, cost)
+	}
+	to := len(m.stack)
+	for i := from; i < to; i++ {
+		l := &m.stack[i]
+		l.times, m.times[l.id] = m.times[l.id], 0
+	}
+	if from < to {
+		m.inside(m.stack[from:to], kind, value)
+	}
+	m.stack = m.stack[:base]
+}
+
+// spread pushes, once each, l and the subschemas that it applies in place.
+func (m *meter) spread(l load, kind kinds, cost int) {
+	if m.spent > spareSteps {
+		return
+	}
+	if m.times[l.id] == 0 {
+		m.stack = append(m.stack, l)
+	}
+	m.times[l.id] += l.times
+	m.steps += cost * l.times
+	m.spent += cost * min(l.times, max(0, m.times[l.id]-freeRepeats))
+	if l.kinds.admits(kind) {
+		for _, next := range l.here {
+			m.spread(load{next, l.times}, kind, cost)
 		}
-		for name, member := range value {
-			if m.stack = v.member(m.stack, name); !m.drain(base, member) {
-				return false
+	}
+}
+
+// inside goes on to the members or items of value.
+func (m *meter) inside(loads []load, kind kinds, value any) {
+	base := len(m.stack)
+	descend := func(child any, schemas func(*vertex) []*vertex) {
+		for _, l := range loads {
+			if l.kinds.admits(kind) {
+				for _, v := range schemas(l.vertex) {
+					m.stack = append(m.stack, load{v, l.times})
+				}
 			}
-			if m.stack = append(m.stack, v.names...); !m.drain(base, nil) {
-				return false
+		}
+		if len(m.stack) > base {
+			m.value(base, child)
+		}
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		for name, member := range value {
+			descend(member, func(v *vertex) []*vertex { m.below = v.member(m.below[:0], name); return m.below })
+			if slices.ContainsFunc(loads, func(l load) bool { return l.names != nil }) {
+				descend(name, func(v *vertex) []*vertex { return v.names })
 			}
 		}
 	case []any:
-		if !v.kinds.admits(kindArray) {
-			return true
-		}
 		for i, item := range value {
-			if m.stack = v.item(m.stack, i); !m.drain(base, item) {
-				return false
-			}
+			descend(item, func(v *vertex) []*vertex { m.below = v.item(m.below[:0], i); return m.below })
 		}
 	}
-	m.stack = append(m.stack, v.here...)
-	return m.drain(base, value)
-}
-
-// drain applies the schemas that are on the stack above base.
-func (m *meter) drain(base int, value any) bool {
-	for len(m.stack) > base {
-		v := m.stack[len(m.stack)-1]
-		m.stack = m.stack[:len(m.stack)-1]
-		if !m.apply(v, value) {
-			return false
-		}
-	}
-	return true
 }
 
 // stopEarly takes over the loops of s over items and additional members. The

@@ -16,6 +16,8 @@ const (
 	maxGrowth  = 16 << 20 // bytes that defaults may add to a document
 )
 
+const whitespace = " \t\r\n"
+
 type mode struct {
 	coerce  bool
 	quiet   bool // the schema has secrets, so faults repeat no value
@@ -158,7 +160,7 @@ func (c *checker) value(n *node) {
 // unpack reads the string v as the JSON that it holds, and reports whether that
 // is a value of n's type.
 func (c *checker) unpack(n *node, v []byte) bool {
-	inner := bytes.Trim(c.unquote(v), " \t\r\n")
+	inner := bytes.Trim(c.unquote(v), whitespace)
 	if len(inner) == 0 || inner[0] == 'n' || !n.kinds.admits(kindOf(inner[0])) {
 		return false
 	}

@@ -186,6 +186,7 @@ func TestRedact(t *testing.T) {
 		{derived, `{"byHost":{"h":{"p\u0061ssword":{"a":"S"},"pasword":"S"}}}`, `{"byHost":{"h":{"p\u0061ssword":R,"pasword":R}}}`},
 		{derived, `{"logins":"[{\"password\":\"S\"}]","byHost":[{"password":"S"}]}`, `{"logins":R,"byHost":R}`},
 		{derived, `{"logins":[{"password":"S"`, `R`},
+		{derived, "{}\f", `R`},
 		{written, `{"a":"S","b":{"key":"S","c":1},"token2":"S","d":2}`, `{"a":R,"b":{"key":R,"c":1},"token2":R,"d":2}`},
 	} {
 		if got, want := string(tt.s.Redact([]byte(tt.in))), strings.ReplaceAll(tt.want, "R", `"[redacted]"`); got != want {

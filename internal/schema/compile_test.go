@@ -158,6 +158,17 @@ func TestHandWrittenIsBounded(t *testing.T) {
 	if _, err := s.Check([]byte("[[[[[[[[]]]]]]]]"), false); err != nil {
 		t.Error(err)
 	}
-	_, err = s.Check([]byte(strings.Repeat("[", 100)+"1"+strings.Repeat("]", 100)), false)
-	wantError(t, err, "too costly")
+	for _, data := range []string{
+		strings.Repeat("[", 100) + "1" + strings.Repeat("]", 100),
+		"[" + strings.Repeat("[],", 50_000) + strings.Repeat("[", 18) + strings.Repeat("]", 19),
+	} {
+		_, err = s.Check([]byte(data), false)
+		wantError(t, err, "too costly")
+	}
+
+	// Many alternatives for many items are the schema's own cost, and allowed.
+	wide := compile(t, `{"items":{"anyOf":[{"const":1}`+strings.Repeat(`,{"const":2}`, 200)+`]}}`)
+	if _, err := wide.Check([]byte("["+strings.Repeat("1,", 2000)+"1]"), false); err != nil {
+		t.Error(err)
+	}
 }

@@ -32,17 +32,16 @@ func newEngine(raw jsontext.Value, g *graph) *engine {
 }
 
 func (e *engine) validate(data []byte) *Violations {
-	doc, stats, v := decodeTree(data)
+	doc, precise, v := decodeTree(data)
 	if v != nil {
 		return v
 	}
-	allowed := baseSteps + stepsPerValue*stats.values
-	m := meter{left: allowed}
-	if !m.apply(e.graph.vertices[e.graph.root], doc) {
+	steps, ok := measure(e.graph, doc)
+	if !ok {
 		return violation("too costly to check against this schema's alternatives; nest it less deeply")
 	}
 	// gojsonschema cannot stop early, and compares enums as floats.
-	if e.classic != nil && allowed-m.left <= classicSteps && !stats.precise {
+	if e.classic != nil && steps <= classicSteps && !precise {
 		return e.validateClassic(doc)
 	}
 	failure, failed := errors.AsType[*jsonschema.ValidationError](e.graph.root.Validate(doc))
@@ -183,29 +182,25 @@ func (e *engine) validateClassic(doc any) *Violations {
 	return v.sorted()
 }
 
-type treeStats struct {
-	values  int
-	precise bool // some number has more digits than a float64 keeps
-}
-
-// decodeTree decodes data as both libraries want it, and bounds its numbers.
-func decodeTree(data []byte) (any, treeStats, *Violations) {
+// decodeTree decodes data as both libraries want it, and bounds its numbers. It
+// is precise if one of them has more digits than a float64 keeps.
+func decodeTree(data []byte) (doc any, precise bool, fault *Violations) {
 	t := treeDecoders.Get().(*treeDecoder)
 	t.src = *bytes.NewBuffer(data)
 	t.dec.Reset(&t.src, trusted...)
-	doc := t.value()
-	stats, fault := t.treeStats, t.fault
-	t.src, t.treeStats, t.fault = bytes.Buffer{}, treeStats{}, nil
+	doc = t.value()
+	precise, fault = t.precise, t.fault
+	t.src, t.precise, t.fault = bytes.Buffer{}, false, nil
 	t.dec.Reset(&t.src)
 	treeDecoders.Put(t)
-	return doc, stats, fault
+	return doc, precise, fault
 }
 
 type treeDecoder struct {
-	treeStats
-	dec   jsontext.Decoder
-	src   bytes.Buffer
-	fault *Violations
+	precise bool
+	dec     jsontext.Decoder
+	src     bytes.Buffer
+	fault   *Violations
 }
 
 var treeDecoders = sync.Pool{New: func() any { return new(treeDecoder) }}
@@ -219,7 +214,6 @@ func (t *treeDecoder) token() jsontext.Token {
 }
 
 func (t *treeDecoder) value() any {
-	t.values++
 	switch token := t.token(); token.Kind() {
 	case '{':
 		members := map[string]any{}
@@ -232,6 +226,9 @@ func (t *treeDecoder) value() any {
 	case '[':
 		items := []any{}
 		for t.fault == nil && t.dec.PeekKind() != ']' {
+			if len(items) == cap(items) {
+				items = slices.Grow(items, max(len(items), 2)) // append's slower growth leaves more garbage
+			}
 			items = append(items, t.value())
 		}
 		t.token()

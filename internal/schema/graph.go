@@ -23,6 +23,7 @@ type graph struct {
 // A vertex lists the subschemas that one schema may apply.
 type vertex struct {
 	*jsonschema.Schema
+	id         int
 	kinds      kinds
 	here       []*vertex // to the same value
 	properties map[string]*vertex
@@ -135,7 +136,10 @@ func (g *graph) vertex(s *jsonschema.Schema) *vertex {
 	if v := g.vertices[s]; v != nil {
 		return v
 	}
-	v := &vertex{Schema: s, kinds: typesOf(s), properties: map[string]*vertex{}, patterns: map[jsonschema.Regexp]*vertex{}}
+	v := &vertex{
+		Schema: s, id: len(g.vertices), kinds: typesOf(s),
+		properties: map[string]*vertex{}, patterns: map[jsonschema.Regexp]*vertex{},
+	}
 	g.vertices[s] = v
 	v.here = g.add(s.Ref, s.RecursiveRef, s.Not, s.AllOf, s.AnyOf, s.OneOf, s.If, s.Then, s.Else)
 	if s.DynamicRef != nil {

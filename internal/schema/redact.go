@@ -21,7 +21,7 @@ func (s *Schema) Redact(data []byte) []byte {
 		return []byte(redacted)
 	}
 	r := redactor{dec: jsontext.NewDecoder(bytes.NewBuffer(data), trusted...), data: data, secrets: s.secrets}
-	if r.value([]*vertex{g.vertices[g.root]}, false) != nil || len(bytes.TrimSpace(data[r.dec.InputOffset():])) > 0 {
+	if r.value([]*vertex{g.vertices[g.root]}, false) != nil || len(bytes.Trim(data[r.dec.InputOffset():], whitespace)) > 0 {
 		return []byte(redacted)
 	}
 	if r.out == nil {
