@@ -34,6 +34,7 @@ type Item struct {
 
 	Input   Schema                 `json:"-"` // nil if it takes no arguments
 	Headers []protocol.ParamHeader `json:"-"` // arguments that HTTP clients mirror
+	Task    bool                   `json:"-"` // the tool can run as a task
 }
 
 // HasTag reports whether the item has any of tags.
@@ -61,8 +62,9 @@ type Schema interface {
 // A Target is an item as a request addresses it.
 type Target struct {
 	*Item
-	// URI is the resource being read or subscribed to, and Vars are the values
-	// that it gives a template's variables. Both are empty in a list.
+	// URI is the resource, and Vars are the values that it gives a template's
+	// variables. A template has neither in a list, and may have only some Vars
+	// while they are being completed.
 	URI  string
 	Vars url.Values
 }

@@ -162,10 +162,16 @@ func (r *Request) Name() string { return r.params.Name }
 // [Request.Arguments], which is what the handler gets.
 func (r *Request) Params() *protocol.Params { return new(r.params) }
 
-// Expects reports whether the request is work that a client waits for: a
-// JSON-RPC request, or the opening of a stream or socket. Limits apply to
-// these, and never hold up a cancellation or an answer.
-func (r *Request) Expects() bool { return !r.ID.IsZero() || r.Method == MethodOpen }
+// IsControl reports whether the request only steers work that is under way: a
+// cancellation, an answer to a question, or a step in opening or closing a
+// session. Limits should never hold these up.
+func (r *Request) IsControl() bool {
+	switch r.Method {
+	case MethodReply, MethodClose, protocol.NotifyCancelled, protocol.NotifyInitialized:
+		return true
+	}
+	return false
+}
 
 // Header returns the HTTP request's headers, or nil, on which Get still works.
 func (r *Request) Header() http.Header {
@@ -211,10 +217,7 @@ func (r *Request) Session() Session {
 	if r.Peer == nil {
 		return nil
 	}
-	if s := r.Peer.Session(); s != nil && r.Caller().Is(s.Owner()) {
-		return s
-	}
-	return nil
+	return r.Peer.Session(r.Caller())
 }
 
 // ClientInfo returns how the client describes itself, or nil.

@@ -40,8 +40,8 @@ type Peer interface {
 	// Ask sends questions and waits for all their answers. It returns
 	// [errors.ErrUnsupported] if the client must repeat its request instead.
 	Ask(ctx context.Context, questions map[string]protocol.Question) (Answers, error)
-	// Session returns the request's session, or nil.
-	Session() Session
+	// Session returns the request's session if c may use it, or else nil.
+	Session(c *Caller) Session
 }
 
 // ErrNoListener is returned for a notification that has no client to go to.
@@ -71,6 +71,17 @@ type Session interface {
 	// Subscriptions returns the subscribed URIs, sorted.
 	Subscriptions(ctx context.Context) ([]string, error)
 }
+
+// An Outlet is the stream on which a [Listener] delivers.
+type Outlet interface {
+	// Notify sends a notification, waiting while the client is slow.
+	Notify(ctx context.Context, method string, params any) error
+	// Drop closes the stream of a client that has fallen too far behind.
+	Drop()
+}
+
+// ErrSlowConsumer is why a client that does not keep up is closed.
+var ErrSlowConsumer = protocol.ErrTransport.Withf("the client does not read fast enough")
 
 // A Listener delivers announcements to one session of the handshake era. The
 // session layer holds one while the session has a stream to deliver them on.

@@ -70,3 +70,13 @@ func subjectField(method string) string {
 	}
 	return ""
 }
+
+// Defined reports whether method is one that every server handles by itself.
+func Defined(method string) bool {
+	switch method {
+	case MethodListTools, MethodCallTool, MethodListResources, MethodListTemplates, MethodReadResource,
+		MethodListPrompts, MethodGetPrompt, MethodComplete, NotifyInitialized, NotifyCancelled:
+		return true
+	}
+	return V20251125.Has(method) != V20260728.Has(method)
+}

@@ -58,6 +58,29 @@ type ElicitResult struct {
 	Content jsontext.Value `json:"content,omitzero"`
 }
 
+// The ways a user can refuse an elicitation. Both are an [ErrFailed], so a tool
+// that returns one tells the model what happened.
+var (
+	ErrDeclined  = ErrFailed.Withf("the user declined")
+	ErrDismissed = ErrFailed.Withf("the user cancelled without deciding")
+)
+
+// Accepted returns the content, which may be nil, of an [ElicitResult] that
+// accepts. Otherwise it returns [ErrDeclined], [ErrDismissed] or an [ErrInvalidParams].
+func Accepted(answer jsontext.Value) (jsontext.Value, error) {
+	var result ElicitResult
+	_ = json.Unmarshal(answer, &result) // then it has no action
+	switch result.Action {
+	case ActionAccept:
+		return orNil(result.Content), nil
+	case ActionDecline:
+		return nil, ErrDeclined
+	case ActionCancel:
+		return nil, ErrDismissed
+	}
+	return nil, ErrInvalidParams.Withf("the answer to %s needs an action of accept, decline or cancel", MethodElicit)
+}
+
 // Question returns the question for a client of revision v with capabilities c,
 // or an [ErrMissingCapability].
 func (p ElicitParams) Question(v Version, c ClientCapabilities) (Question, error) {

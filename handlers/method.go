@@ -1,0 +1,68 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/mcpipe/mcpipe/internal/schema"
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+// A Method is a JSON-RPC method of your own, such as "acme/reindex". Its params
+// are checked against In as a tool's arguments are, and Out encodes to a JSON
+// object. A name that starts with "notifications/" handles that notification.
+type Method[In, Out any] struct {
+	Name string
+
+	Tags     []string
+	Metadata map[string]string
+	Use      []pipeline.Middleware
+
+	Func Func[In, Out]
+}
+
+func (m Method[In, Out]) build(s scope) ([]*entry, error) {
+	e, err := m.entry(s)
+	if err != nil {
+		return nil, fmt.Errorf("method %q: %w", m.Name, err)
+	}
+	return []*entry{e}, nil
+}
+
+func (m Method[In, Out]) entry(s scope) (*entry, error) {
+	if m.Name == "" || protocol.Defined(m.Name) || strings.HasPrefix(m.Name, "mcpipe/") {
+		return nil, errors.New("that name is empty or built in; to change a built-in method, use middleware")
+	}
+	if m.Func == nil {
+		return nil, errNoFunc
+	}
+	in, err := newInput[In](nil, !s.options.StrictArguments)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := newOutput[Out](nil, false); err != nil {
+		return nil, err
+	}
+	call, name := m.Func, m.Name
+	if !strings.HasPrefix(name, "notifications/") {
+		name = s.prefix + name
+	}
+	e := s.newEntry(pipeline.KindMethod, name, common{m.Tags, m.Metadata, m.Use},
+		func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			params, err := decode[In](req)
+			if err != nil {
+				return nil, err
+			}
+			value, err := call(ctx, params)
+			if err != nil {
+				return nil, err
+			}
+			data, err := schema.Marshal(value)
+			return protocol.RawResult(data), err
+		})
+	in.withMeta, e.item.Input = true, in
+	return e, nil
+}

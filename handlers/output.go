@@ -1,0 +1,154 @@
+package handlers
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpipe/mcpipe/internal/schema"
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+// An output turns what a function returns into JSON that keeps to its schema.
+type output struct {
+	check   *schema.Schema // nil if encoding the type is enough
+	compact bool
+
+	published, publishedObject jsontext.Value
+}
+
+func newOutput[Out any](written []byte, compact bool) (*output, error) {
+	out := &output{compact: compact}
+	var s *schema.Schema
+	var err error
+	if written != nil {
+		s, err = schema.Compile(written)
+	} else if _, ready := asToolResult(*new(Out)); ready {
+		return out, nil
+	} else {
+		t := reflect.TypeFor[Out]()
+		if t.Kind() == reflect.Pointer { // toolResult deals with nil
+			t = t.Elem()
+		}
+		s, err = schema.Output(t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.NeedsCheck() {
+		out.check = s
+	}
+	if s.IsObject() {
+		out.published, out.publishedObject = s.JSON(), s.JSON()
+		return out, nil
+	}
+	var root struct {
+		Type string `json:"type"`
+	}
+	_ = json.Unmarshal(s.JSON(), &root) // a list of types is no one type
+	if written != nil || root.Type == "array" {
+		out.published = s.JSON()
+	}
+	if out.published != nil && root.Type != "" { // otherwise only some results would be wrapped
+		out.publishedObject = s.Wrapped(protocol.WrappedResult)
+	}
+	return out, nil
+}
+
+// asToolResult converts the types that are sent as they are.
+func asToolResult(value any) (*protocol.CallToolResult, bool) {
+	switch v := value.(type) {
+	case protocol.Content:
+		return &protocol.CallToolResult{Content: []protocol.Content{v}}, true
+	case []protocol.Content:
+		return &protocol.CallToolResult{Content: v}, true
+	case protocol.CallToolResult:
+		return &v, true
+	case *protocol.CallToolResult:
+		if v == nil {
+			return new(protocol.CallToolResult), true
+		}
+		return new(*v), true // middleware may change it
+	}
+	return nil, false
+}
+
+func (o *output) toolResult(value any) (pipeline.Result, error) {
+	if text, ok := value.(string); ok && o.check == nil {
+		value = protocol.Text(text)
+	}
+	if result, ok := asToolResult(value); ok {
+		return result, o.checkReady(result)
+	}
+	data, err := schema.Marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the result: %w", err)
+	}
+	kind := jsontext.Value(data).Kind()
+	if kind == jsontext.KindNull {
+		if o.published != nil {
+			return nil, Failf("the tool found nothing to return")
+		}
+		return new(protocol.CallToolResult), nil
+	}
+	if data, err = o.conform(data); err != nil {
+		return nil, err
+	}
+	result := &protocol.CallToolResult{Content: []protocol.Content{protocol.Text(o.text(data))}}
+	if o.published != nil || kind == jsontext.KindBeginObject || kind == jsontext.KindBeginArray {
+		result.StructuredContent = data
+	}
+	return result, nil
+}
+
+// checkReady checks the structured content of a result that a tool built itself.
+func (o *output) checkReady(result *protocol.CallToolResult) (err error) {
+	switch given := result.StructuredContent; {
+	case len(given) > 0 && !given.IsValid():
+		return errors.New("StructuredContent is not valid JSON")
+	case result.IsError || o.published == nil:
+	case len(given) == 0:
+		return errors.New("the tool has an output schema, so its result needs StructuredContent")
+	default:
+		result.StructuredContent, err = o.conform(given)
+	}
+	return err
+}
+
+func (o *output) conform(data []byte) ([]byte, error) {
+	if o.check == nil {
+		return data, nil
+	}
+	data, err := o.check.Check(data, false)
+	if err != nil {
+		return nil, fmt.Errorf("the result breaks its schema: %w", err)
+	}
+	return data, nil
+}
+
+var (
+	scratch = sync.Pool{New: func() any { return new([]byte) }}
+	// The JSON was checked when it was encoded.
+	indented = json.JoinOptions(jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
+)
+
+// text returns valid JSON as a person or a model reads it.
+func (o *output) text(data jsontext.Value) string {
+	buf := scratch.Get().(*[]byte)
+	defer scratch.Put(buf)
+	switch {
+	case data.Kind() == jsontext.KindString:
+		*buf, _ = jsontext.AppendUnquote((*buf)[:0], data)
+	case o.compact:
+		return string(data)
+	default:
+		*buf, _ = jsontext.AppendFormat((*buf)[:0], data, indented)
+	}
+	return string(*buf)
+}

@@ -1,0 +1,167 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/mcpipe/mcpipe/internal/schema"
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+// A Resource is data at a fixed URI. Clients can subscribe to it.
+//
+// A string Out is read as text, and a []byte as a blob. A
+// [protocol.ResourceContents] or a slice of them is sent as it is. Any other is
+// read as JSON. For a missing one, return [protocol.ErrResourceNotFound].
+type Resource[Out any] struct {
+	URI         string
+	Name        string // the URI by default
+	Title       string
+	Description string
+	MIMEType    string // follows from Out by default
+	Size        int64
+	Annotations *protocol.Annotations
+	Icons       []protocol.Icon
+	Meta        protocol.Meta
+	Cache       protocol.CacheHint
+
+	Tags     []string
+	Metadata map[string]string
+	Use      []pipeline.Middleware // also wraps resources/subscribe
+
+	Func func(ctx context.Context) (Out, error)
+}
+
+func (r Resource[Out]) build(s scope) ([]*entry, error) {
+	e, err := r.entry(s)
+	if err != nil {
+		return nil, fmt.Errorf("resource %q: %w", r.URI, err)
+	}
+	return []*entry{e}, nil
+}
+
+func (r Resource[Out]) entry(s scope) (*entry, error) {
+	if strings.ContainsAny(r.URI, "{}") {
+		return nil, errors.New("a URI with variables needs a handlers.Template")
+	}
+	if u, err := url.Parse(r.URI); err != nil || u.Scheme == "" {
+		return nil, errors.New("the URI must be valid and have a scheme, as docs://readme does")
+	}
+	if r.Func == nil {
+		return nil, errNoFunc
+	}
+	read, err := newReader[Out](s, r.MIMEType, r.Cache)
+	if err != nil {
+		return nil, err
+	}
+	get := r.Func
+	e := s.newEntry(pipeline.KindResource, r.URI, common{r.Tags, r.Metadata, r.Use},
+		func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			value, err := get(ctx)
+			return read.result(req, value, err)
+		})
+	return e, list(e, protocol.Resource{
+		URI: r.URI, Name: s.prefix + cmp.Or(r.Name, r.URI), Title: r.Title, Description: r.Description,
+		MIMEType: read.mimeType, Size: r.Size, Annotations: r.Annotations, Icons: r.Icons, Meta: r.Meta,
+	})
+}
+
+// A reader turns what a resource's function returns into a result.
+type reader struct {
+	output
+	mimeType string
+	cache    protocol.CacheHint
+}
+
+func newReader[Out any](s scope, mimeType string, cache protocol.CacheHint) (*reader, error) {
+	r := &reader{output{compact: s.options.CompactJSON}, mimeType, cache}
+	switch zero := any(*new(Out)); zero.(type) {
+	case nil, protocol.ResourceContents, []protocol.ResourceContents:
+	default:
+		if _, err := schema.Output(reflect.TypeFor[Out]()); err != nil {
+			return nil, err
+		}
+		r.mimeType = cmp.Or(mimeType, mimeTypeOf(reflect.ValueOf(zero)))
+	}
+	return r, nil
+}
+
+const (
+	mimeText   = "text/plain"
+	mimeBinary = "application/octet-stream"
+	mimeJSON   = "application/json"
+)
+
+func mimeTypeOf(v reflect.Value) string {
+	switch {
+	case v.Kind() == reflect.String:
+		return mimeText
+	case v.Type() == reflect.TypeFor[[]byte]():
+		return mimeBinary
+	}
+	return mimeJSON
+}
+
+func (r *reader) result(req *pipeline.Request, value any, err error) (pipeline.Result, error) {
+	var contents []protocol.ResourceContents
+	if err == nil {
+		contents, err = r.contents(value)
+	}
+	// A bare "not found" must read exactly as it does for a URI that matches nothing.
+	if e, _ := errors.AsType[*protocol.Error](err); e == protocol.ErrResourceNotFound || err == nil && len(contents) == 0 {
+		err = protocol.ResourceNotFound(req.Name())
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range contents {
+		c := &contents[i]
+		c.URI, c.MIMEType = cmp.Or(c.URI, req.Name()), r.mimeTypeFor(c)
+	}
+	result := &protocol.ReadResourceResult{Contents: contents}
+	if !req.Asked() {
+		result.Cache = r.cache
+	}
+	return result, nil
+}
+
+func (r *reader) mimeTypeFor(c *protocol.ResourceContents) string {
+	if c.Blob != nil {
+		return cmp.Or(c.MIMEType, r.mimeType, mimeBinary)
+	}
+	return cmp.Or(c.MIMEType, r.mimeType, mimeText)
+}
+
+func (r *reader) contents(value any) ([]protocol.ResourceContents, error) {
+	var c protocol.ResourceContents
+	switch v := value.(type) {
+	case []protocol.ResourceContents:
+		return slices.Clone(v), nil
+	case protocol.ResourceContents:
+		c = v
+	case []byte:
+		if c.Blob = v; v == nil {
+			c.Blob = []byte{}
+		}
+	default:
+		if text := reflect.ValueOf(v); text.Kind() == reflect.String {
+			c.Text = text.String()
+			break
+		}
+		data, err := schema.Marshal(v)
+		if err != nil {
+			return nil, fmt.Errorf("encoding the resource: %w", err)
+		}
+		if c.MIMEType, c.Text = cmp.Or(r.mimeType, mimeJSON), string(data); data[0] != '"' {
+			c.Text = r.text(data)
+		}
+	}
+	return []protocol.ResourceContents{c}, nil
+}

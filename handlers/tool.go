@@ -1,0 +1,104 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+// A Tool is a function that a model can call. In is a struct or a map.
+//
+// A string, number or bool Out is sent as text. A [protocol.Content], a slice of
+// them or a *[protocol.CallToolResult] is sent as it is. Any other is sent as
+// structuredContent, and as JSON text.
+type Tool[In, Out any] struct {
+	Name        string // up to 128 letters, digits and _ - . /
+	Title       string
+	Description string
+	Annotations protocol.ToolAnnotations
+	Icons       []protocol.Icon
+	Meta        protocol.Meta // sent to clients as _meta
+
+	// Tags and Metadata are for middleware, and stay on the server.
+	Tags     []string
+	Metadata map[string]string
+
+	// InputSchema and OutputSchema, if set, are JSON Schemas to use in place of
+	// those that In and Out give.
+	InputSchema, OutputSchema []byte
+
+	// Task makes calls run in the background.
+	Task TaskMode
+	// Use is middleware for this tool alone.
+	Use []pipeline.Middleware
+	// Wrap is middleware that sees In and Out, inside Use. The first is outermost.
+	Wrap []Wrapper[In, Out]
+
+	Func Func[In, Out]
+}
+
+// A Wrapper is typed middleware for one tool.
+type Wrapper[In, Out any] = func(next Func[In, Out]) Func[In, Out]
+
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_./-]{1,128}$`)
+
+func (t Tool[In, Out]) build(s scope) ([]*entry, error) {
+	e, err := t.entry(s)
+	if err != nil {
+		return nil, fmt.Errorf("tool %q: %w", s.prefix+t.Name, err)
+	}
+	return []*entry{e}, nil
+}
+
+func (t Tool[In, Out]) entry(s scope) (*entry, error) {
+	name := s.prefix + t.Name
+	if t.Name == "" || !toolName.MatchString(name) {
+		return nil, errors.New("a name has 1 to 128 letters, digits and _ - . /")
+	}
+	if t.Func == nil {
+		return nil, errNoFunc
+	}
+	in, err := newInput[In](t.InputSchema, !s.options.StrictArguments)
+	if err != nil {
+		return nil, fmt.Errorf("input: %w", err)
+	}
+	out, err := newOutput[Out](t.OutputSchema, s.options.CompactJSON)
+	if err != nil {
+		return nil, fmt.Errorf("output: %w", err)
+	}
+	call, mode := t.Func, t.Task
+	for _, wrap := range slices.Backward(t.Wrap) {
+		call = wrap(call)
+	}
+	e := s.newEntry(pipeline.KindTool, name, common{t.Tags, t.Metadata, t.Use},
+		func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			arguments, err := decode[In](req)
+			if err == nil && mode != TaskNever {
+				err = becomeTask(ctx, req, mode)
+			}
+			if err != nil {
+				return nil, err
+			}
+			value, err := call(ctx, arguments)
+			if err != nil {
+				return nil, err
+			}
+			return out.toolResult(value)
+		})
+	e.item.Input, e.item.Task = in, mode != TaskNever
+	if t.Annotations != (protocol.ToolAnnotations{}) {
+		e.item.Annotations = new(t.Annotations)
+	}
+	for _, header := range in.schema.Headers() {
+		e.item.Headers = append(e.item.Headers, protocol.ParamHeader(header))
+	}
+	return e, list(e, protocol.Tool{
+		Name: name, Title: t.Title, Description: t.Description, Annotations: e.item.Annotations, Icons: t.Icons, Meta: t.Meta,
+		InputSchema: in.JSON(), OutputSchema: out.published, ObjectOutputSchema: out.publishedObject,
+	})
+}

@@ -1,0 +1,117 @@
+package transport
+
+import (
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpipe/mcpipe/pipeline"
+)
+
+// An eventStream is an HTTP response that becomes a stream of server-sent
+// events on its first write. Any goroutine may write until it is released.
+type eventStream struct {
+	m       *Manager
+	w       http.ResponseWriter
+	hurried atomic.Bool
+
+	deadlineMu sync.Mutex // lets hurry reach past a blocked write
+	gone       bool       // the handler may have returned
+
+	mu        sync.Mutex
+	begun     bool
+	err       error
+	keepAlive *time.Timer
+}
+
+var keepAliveComment = []byte(": keep-alive\n\n")
+
+// keep calls ping, from now on, whenever the stream may have been quiet too long.
+func (e *eventStream) keep(ping func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.keepAlive = time.AfterFunc(e.m.limits.KeepAlive, func() {
+		ping()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.err == nil {
+			e.keepAlive.Reset(e.m.limits.KeepAlive)
+		}
+	})
+}
+
+func (e *eventStream) comment() { _ = e.write(keepAliveComment) }
+
+// write sends whole events, and the headers if they have not been.
+func (e *eventStream) write(events []byte) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.err != nil {
+		return e.err
+	}
+	if !e.begun {
+		e.begun = true
+		h := e.w.Header()
+		h.Set("Content-Type", typeEvents)
+		h.Set("Cache-Control", "no-cache, no-transform")
+		h.Set("X-Accel-Buffering", "no")
+	}
+	timeout := e.m.limits.WriteTimeout
+	if e.hurried.Load() {
+		timeout = min(timeout, closingTimeout)
+	}
+	e.setDeadline(time.Now().Add(allowance(timeout, len(events))))
+	if _, e.err = e.w.Write(events); e.err == nil {
+		e.err = http.NewResponseController(e.w).Flush()
+	}
+	if errors.Is(e.err, http.ErrNotSupported) {
+		e.err = nil
+		e.m.cfg.Server.Logger.Error().Msg("events are held back: a middleware's http.ResponseWriter has neither Flush nor Unwrap")
+	}
+	if e.err == nil {
+		e.setDeadline(time.Time{}) // a quiet stream outlives http.Server.WriteTimeout
+	}
+	return e.err
+}
+
+func (e *eventStream) setDeadline(t time.Time) {
+	e.deadlineMu.Lock()
+	defer e.deadlineMu.Unlock()
+	if !e.gone {
+		_ = http.NewResponseController(e.w).SetWriteDeadline(t) // not every writer has one
+	}
+}
+
+// hurry cuts short a write that is stuck, on a stream that is being ended.
+func (e *eventStream) hurry() {
+	e.hurried.Store(true)
+	e.setDeadline(time.Now().Add(closingTimeout))
+}
+
+// release ends all use of the response by other goroutines, and reports whether
+// it became a stream. The handler calls it before it returns.
+func (e *eventStream) release() (begun bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.keepAlive != nil {
+		e.keepAlive.Stop()
+	}
+	if e.begun && e.err == nil {
+		e.setDeadline(time.Now().Add(closingTimeout)) // for the end of the response
+	}
+	e.err = pipeline.ErrNoListener
+	e.deadlineMu.Lock()
+	defer e.deadlineMu.Unlock()
+	e.gone = true
+	return e.begun
+}
+
+// appendEvent appends one event. id may be empty, and message has no newline.
+func appendEvent(dst []byte, id string, message []byte) []byte {
+	if id != "" {
+		dst = append(append(append(dst, "id: "...), id...), '\n')
+	}
+	return append(append(append(dst, "event: message\ndata: "...), message...), "\n\n"...)
+}

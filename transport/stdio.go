@@ -1,0 +1,27 @@
+package transport
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/mcpipe/mcpipe/pipeline"
+)
+
+// Stdio takes over standard input and output for the protocol. From then on,
+// whatever else the process prints to standard output goes to standard error.
+// Call it at most once.
+func Stdio() (Conn, error) {
+	stream, err := takeStdio()
+	if err != nil {
+		return nil, fmt.Errorf("taking over standard input and output: %w", err)
+	}
+	return Lines(pipeline.TransportStdio, stream), nil
+}
+
+type stdio struct {
+	io.Reader
+	io.Writer
+	close func() error
+}
+
+func (s stdio) Close() error { return s.close() }
