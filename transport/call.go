@@ -34,8 +34,7 @@ type sink interface {
 // A call is one message on its way through the chain. It is the request's
 // [pipeline.Peer], and the context in which [Manager.Middleware] finds it.
 type call struct {
-	context.Context
-	cancel context.CancelCauseFunc
+	cancelable
 
 	m       *Manager
 	session *session
@@ -64,7 +63,7 @@ func (c *call) Value(key any) any {
 	if key == (callKey{}) {
 		return c
 	}
-	return c.Context.Value(key)
+	return c.cancelable.Value(key)
 }
 
 var errCancelled = errors.New("the client cancelled the request")
@@ -72,7 +71,7 @@ var errCancelled = errors.New("the client cancelled the request")
 // newCall prepares the call for a message; fault is the error of parsing it.
 func (m *Manager) newCall(o *origin, msg *protocol.Message, fault *protocol.Error) *call {
 	c := &call{m: m, session: o.session, out: o.out, refusal: o.refusal}
-	c.Context, c.cancel = context.WithCancelCause(o.ctx)
+	c.parent = o.ctx
 	c.reqCtx, c.req = pipeline.NewRequest(c, m.cfg.Server, msg)
 	c.req.Transport, c.req.HTTP, c.req.Peer = o.transport, o.http, c
 	if c.session != nil {
@@ -136,7 +135,7 @@ func (c *call) Run() {
 }
 
 func (c *call) end() {
-	c.cancel(nil)
+	c.expire()
 	if !c.counted {
 		return
 	}

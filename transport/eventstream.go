@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpipe/mcpipe/internal/workers"
 	"github.com/mcpipe/mcpipe/pipeline"
 )
 
@@ -15,32 +16,21 @@ import (
 type eventStream struct {
 	m       *Manager
 	w       http.ResponseWriter
+	beat    beat
 	hurried atomic.Bool
 
 	deadlineMu sync.Mutex // lets hurry reach past a blocked write
 	gone       bool       // the handler may have returned
 
-	mu        sync.Mutex
-	begun     bool
-	err       error
-	keepAlive *time.Timer
+	mu    sync.Mutex
+	begun bool
+	err   error
 }
 
 var keepAliveComment = []byte(": keep-alive\n\n")
 
-// keep calls ping, from now on, whenever the stream may have been quiet too long.
-func (e *eventStream) keep(ping func()) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.keepAlive = time.AfterFunc(e.m.limits.KeepAlive, func() {
-		ping()
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if e.err == nil {
-			e.keepAlive.Reset(e.m.limits.KeepAlive)
-		}
-	})
-}
+// keep sends keep-alive comments from now on.
+func (e *eventStream) keep() { e.m.joinPulse(&e.beat, workers.Func(e.comment)) }
 
 func (e *eventStream) comment() { _ = e.write(keepAliveComment) }
 
@@ -90,14 +80,12 @@ func (e *eventStream) hurry() {
 	e.setDeadline(time.Now().Add(closingTimeout))
 }
 
-// release ends all use of the response by other goroutines, and reports whether
-// it became a stream. The handler calls it before it returns.
-func (e *eventStream) release() (begun bool) {
+// release ends all use of the response by other goroutines. The handler calls
+// it before it returns.
+func (e *eventStream) release() {
+	e.m.pulse.leave(&e.beat)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.keepAlive != nil {
-		e.keepAlive.Stop()
-	}
 	if e.begun && e.err == nil {
 		e.setDeadline(time.Now().Add(closingTimeout)) // for the end of the response
 	}
@@ -105,7 +93,6 @@ func (e *eventStream) release() (begun bool) {
 	e.deadlineMu.Lock()
 	defer e.deadlineMu.Unlock()
 	e.gone = true
-	return e.begun
 }
 
 // appendEvent appends one event. id may be empty, and message has no newline.

@@ -116,7 +116,7 @@ func (w *feedWriter) open(ctx context.Context, by opening, last string) error {
 		w.feed.with(pipeline.Listener.Resync)
 	}
 	_ = w.stream.write(w.replay.appendPriming(events))
-	w.stream.keep(w.stream.comment)
+	w.stream.keep()
 	return nil
 }
 
@@ -185,7 +185,7 @@ func (m *Manager) resumeCall(r *http.Request, stream *eventStream, by opening, f
 		stream.w.WriteHeader(http.StatusNoContent) // tells the client to stop trying
 		return
 	}
-	stream.keep(stream.comment)
+	stream.keep()
 	for err == nil && stream.write(missed.appendEvents(nil, from)) == nil && !missed.Done {
 		from.number = missed.Last
 		missed, err = m.fetch(ctx, id, from, true)

@@ -63,7 +63,11 @@ func (g *guard) admit(w http.ResponseWriter, r *http.Request) bool {
 
 // trusts reports whether host cannot be a name that a stranger controls.
 func (g *guard) trusts(host string) bool {
-	name := strings.TrimSuffix((&url.URL{Host: host}).Hostname(), ".")
+	name, _, err := net.SplitHostPort(host)
+	if err != nil {
+		name = strings.Trim(host, "[]")
+	}
+	name = strings.TrimSuffix(name, ".")
 	if strings.EqualFold(name, "localhost") {
 		return true
 	}

@@ -18,6 +18,8 @@ import (
 const (
 	typeJSON   = "application/json"
 	typeEvents = "text/event-stream"
+
+	unchunked = 2048 // up to here, net/http buffers a response and works out its length
 )
 
 // Handler returns a handler for the given transports, or with none for those of
@@ -107,6 +109,9 @@ func accepts(r *http.Request) (json, events bool) {
 	if len(lines) == 0 || len(lines) == 1 && lines[0] == "" {
 		return true, true
 	}
+	if lines[0] == typeJSON+", "+typeEvents {
+		return true, true
+	}
 	var jsonRank, eventsRank int // a more specific range overrides a wider one
 	for _, line := range lines {
 		for entry := range strings.SplitSeq(line, ",") {
@@ -161,7 +166,6 @@ func writeError(w http.ResponseWriter, fault *protocol.Error) {
 var jsonType = []string{typeJSON}
 
 func writeJSON(w http.ResponseWriter, body []byte, fault *protocol.Error) {
-	const unchunked = 2048 // up to here, net/http works out the length
 	h := w.Header()
 	h["Content-Type"] = jsonType[:1:1]
 	if len(body) > unchunked {

@@ -27,6 +27,7 @@ type Manager struct {
 	workers    workers.Pool
 	fleet      fleet
 	guard      guard
+	pulse      pulse
 	replays    replayBudget
 
 	closing context.Context // done when streams and sockets should end
@@ -199,8 +200,8 @@ func (m *Manager) Close() error {
 // closes, or when the http.Server that r came through starts to shut down and
 // would otherwise wait for them for ever.
 func (m *Manager) closingFor(r *http.Request) context.Context {
-	host, ok := r.Context().Value(http.ServerContextKey).(*http.Server)
-	if !ok {
+	host := hostOf(r)
+	if host == nil {
 		return m.closing
 	}
 	if known, ok := m.hosts.Load(host); ok {
@@ -210,6 +211,11 @@ func (m *Manager) closingFor(r *http.Request) context.Context {
 	host.RegisterOnShutdown(cancel)
 	known, _ := m.hosts.LoadOrStore(host, closing)
 	return known.(context.Context)
+}
+
+func hostOf(r *http.Request) *http.Server {
+	host, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
+	return host
 }
 
 // callback runs the application's code where no Recover middleware can.

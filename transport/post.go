@@ -57,7 +57,7 @@ func (m *Manager) post(w http.ResponseWriter, r *http.Request) {
 		})()
 	}
 	if p.events && msg.IsRequest() && msg.Method != protocol.MethodInitialize {
-		p.stream.keep(p.keepAlive)
+		p.stream.m.joinPulse(&p.stream.beat, p)
 	}
 	c.begin(true)
 	c.Run()
@@ -74,7 +74,7 @@ func (m *Manager) joinSession(o *origin) {
 
 func (p *postResponse) serveBatch(calls []*call) {
 	if p.events {
-		p.stream.keep(p.keepAlive)
+		p.stream.m.joinPulse(&p.stream.beat, p)
 	}
 	var running sync.WaitGroup
 	for _, c := range calls {
@@ -84,7 +84,8 @@ func (p *postResponse) serveBatch(calls []*call) {
 	running.Wait()
 }
 
-func (p *postResponse) keepAlive() {
+// Run sends a keep-alive.
+func (p *postResponse) Run() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.finished {
@@ -142,7 +143,10 @@ func (p *postResponse) finish(c *call, reply *buffer, fault *protocol.Error) {
 		_ = p.event(reply.data)
 	case begun:
 	case reply != nil:
-		p.stream.setDeadline(time.Now().Add(allowance(c.m.limits.WriteTimeout, len(reply.data))))
+		// A short reply is only buffered here, unless the host's own deadline may have passed.
+		if host := hostOf(c.req.HTTP); len(reply.data) > unchunked || host != nil && host.WriteTimeout > 0 {
+			p.stream.setDeadline(time.Now().Add(allowance(c.m.limits.WriteTimeout, len(reply.data))))
+		}
 		writeJSON(w, reply.data, fault)
 	case fault != nil:
 		writeError(w, fault)

@@ -140,7 +140,7 @@ func (r sseResponse) Flush() {
 		w.written <- struct{}{}
 	default:
 		w.started = true
-		w.stream.keep(w.stream.comment)
+		w.stream.keep()
 		close(w.ready)
 	}
 }
