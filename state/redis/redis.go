@@ -1,0 +1,148 @@
+// Package redis keeps a server's shared state in Redis 7 or later, or in Valkey,
+// so that any replica can serve any request:
+//
+//	client := goredis.NewClient(&goredis.Options{Addr: "localhost:6379"})
+//	options := mcpipe.Options{Backend: redis.New(client, "notes")}
+//
+// Every call is one script, which is atomic, takes one round trip and is never
+// sent twice. A call fails after a second, or at once while Redis is known to be
+// down, whatever the client's own timeouts and retries are.
+package redis
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1" //nolint:gosec // Redis names scripts by their SHA-1
+	"encoding/hex"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/mcpipe/mcpipe/internal/workers"
+	"github.com/mcpipe/mcpipe/state"
+)
+
+const callTimeout = time.Second
+
+var errTimeout = fmt.Errorf("no answer within %v", callTimeout)
+
+// A Backend is a [state.Backend] on Redis. It has nothing to close: its
+// goroutines end with its subscriptions and its client.
+type Backend struct {
+	client  redis.UniversalClient
+	cluster *redis.ClusterClient // nil unless client is one
+	prefix  string
+	workers workers.Pool
+
+	mu            sync.RWMutex
+	outages       map[string]error // by shard; nil while only suspected
+	subscriptions map[*subscription]struct{}
+}
+
+var _ state.Backend = (*Backend)(nil)
+
+// New returns a backend on a single-server, Sentinel or Cluster client, which
+// remains the caller's to close. It does not wait for Redis.
+//
+// The names of all keys and channels start with prefix and a colon. Servers with
+// the same prefix are replicas of each other. Give any other server another
+// prefix, even in another database: databases share their channels.
+func New(client redis.UniversalClient, prefix string) *Backend {
+	if single, ok := client.(*redis.Client); ok {
+		client = single.WithTimeout(callTimeout) // frees the connections of calls that were given up
+	}
+	cluster, _ := client.(*redis.ClusterClient)
+	return &Backend{client: client, cluster: cluster,
+		prefix:  strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D").Replace(prefix),
+		outages: map[string]error{}, subscriptions: map[*subscription]struct{}{}}
+}
+
+// name returns prefix:{id}:kind. The id alone decides the Cluster slot, so the
+// records of one id can share a script. Escaping leaves no brace or colon in
+// either part, and never yields the lone % that stands for an empty id.
+func (b *Backend) name(key state.Key) string {
+	return b.prefix + ":{" + cmp.Or(url.QueryEscape(key.ID), "%") + "}:" + url.QueryEscape(key.Kind)
+}
+
+type script struct{ source, hash string }
+
+// newScript takes Lua that starts with a #! line. Redis then counts it as a write
+// even if it only reads, and refuses it on a replica, whose data may be incomplete.
+func newScript(source string) script {
+	sum := sha1.Sum([]byte(source)) //nolint:gosec // see the import
+	return script{source, hex.EncodeToString(sum[:])}
+}
+
+// once is a command that go-redis does not send again when its reply is lost. A
+// second run would deliver a message twice, take two tokens, conflict with its
+// own write, or report that the record it deleted did not exist.
+type once struct{ *redis.Cmd }
+
+func (once) NoRetry() bool { return true }
+
+// send runs a script, for as long as the client lets it take.
+func (b *Backend) send(ctx context.Context, s script, keys []string, args []any) (any, error) {
+	eval := func(command, body string) (any, error) {
+		words := append(make([]any, 0, 3+len(keys)+len(args)), command, body, len(keys))
+		for _, key := range keys {
+			words = append(words, key)
+		}
+		cmd := redis.NewCmd(ctx, append(words, args...)...)
+		cmd.SetFirstKeyPos(3)
+		err := b.client.Process(ctx, once{cmd})
+		return cmd.Val(), err
+	}
+	reply, err := eval("evalsha", s.hash)
+	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+		return eval("eval", s.source)
+	}
+	return reply, err
+}
+
+// promptly gives f until callTimeout. It runs f on another goroutine, because
+// go-redis by default does not let a context interrupt a read.
+func (b *Backend) promptly(ctx context.Context, f func(context.Context) (any, error)) (any, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errTimeout)
+	defer cancel()
+	type outcome struct {
+		reply any
+		err   error
+	}
+	done := make(chan outcome, 1)
+	b.workers.Go(workers.Func(func() {
+		reply, err := f(ctx)
+		done <- outcome{reply, err}
+	}))
+	select {
+	case o := <-done:
+		return o.reply, o.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// run runs a script whose reply is a T, unless its shard is known to be down.
+func run[T any](ctx context.Context, b *Backend, s script, keys []string, args ...any) (T, error) {
+	reply, err := b.promptly(ctx, func(ctx context.Context) (any, error) {
+		if err := b.outage(ctx, keys[0]); err != nil {
+			return nil, err
+		}
+		return b.send(ctx, s, keys, args)
+	})
+	typed, ok := reply.(T)
+	switch {
+	case err != nil:
+		if ctx.Err() == nil {
+			b.suspect(keys[0], err)
+		}
+		// Not wrapped: a timeout of ours must not pass for the end of the caller's context.
+		return typed, cmp.Or(ctx.Err(), fmt.Errorf("redis: %s", err.Error()))
+	case !ok:
+		return typed, fmt.Errorf("redis: a script returned a %T instead of a %T", reply, typed)
+	}
+	return typed, nil
+}
