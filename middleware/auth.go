@@ -1,0 +1,165 @@
+package middleware
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+// AuthOptions configure [Auth].
+type AuthOptions struct {
+	// Verifier checks tokens. With none, only a caller that [pipeline.WithCaller]
+	// or earlier middleware has established is let in.
+	Verifier Verifier
+	// Header names a header that may hold the token in place of
+	// "Authorization: Bearer", such as "X-API-Key".
+	Header string
+	// Env names the variable that holds the token on stdio; MCP_TOKEN by default.
+	Env string
+	// Resource, if set, is named in every challenge, so that OAuth clients can
+	// find out where to get a token.
+	Resource *ProtectedResource
+
+	// PublicMethods need no token. Nor do items with one of PublicTags, which are
+	// then all that an anonymous client sees. Either also opens the handshake.
+	PublicMethods []string
+	PublicTags    []string
+}
+
+// BearerSubprotocol starts the WebSocket subprotocol in which a browser, which
+// cannot set headers, sends its token. The token follows in unpadded base64url:
+//
+//	new WebSocket(url, ["mcp", "bearer." + base64url(token)])
+const BearerSubprotocol = "bearer."
+
+// Auth establishes the caller of every message, and refuses one that has none
+// with 401. A session belongs to the caller that opened it, and its streams and
+// sockets are closed when that caller's token expires.
+func Auth(options AuthOptions) pipeline.Middleware {
+	a := &authenticator{AuthOptions: options}
+	a.Header, a.Env = http.CanonicalHeaderKey(a.Header), cmp.Or(a.Env, "MCP_TOKEN")
+	a.publicView = OnlyTags(slices.Clone(a.PublicTags)...)
+	return func(next pipeline.Handler) pipeline.Handler {
+		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			if a.Header != "" {
+				ctx = context.WithValue(ctx, credentialKey{}, a.Header)
+			}
+			result, err := a.serve(ctx, req, next)
+			return result, a.Resource.challenge(err)
+		})
+	}
+}
+
+// credentialKey holds the name of a header that must never be forwarded.
+type credentialKey struct{}
+
+type authenticator struct {
+	AuthOptions
+	publicView pipeline.Filter
+}
+
+func (a *authenticator) serve(ctx context.Context, req *pipeline.Request, next pipeline.Handler) (pipeline.Result, error) {
+	caller := req.Caller()
+	if caller == nil {
+		token := a.token(req)
+		if token == "" || a.Verifier == nil {
+			return a.serveAnonymous(ctx, req, next)
+		}
+		var err error
+		if caller, err = a.Verifier.Verify(ctx, token); err != nil {
+			if _, meant := errors.AsType[*protocol.Error](err); !meant {
+				err = ErrInvalidToken.WithCause(err)
+			}
+			return nil, err
+		}
+	}
+	switch {
+	case caller == nil || caller.Subject == "": // such callers would share sessions and tasks
+		return nil, ErrInvalidToken.WithCause(errors.New("the caller has no subject"))
+	case !caller.Expiry.IsZero() && !time.Now().Before(caller.Expiry):
+		return nil, ErrInvalidToken.Withf("the token has expired")
+	}
+	req.SetCaller(caller)
+	return next.ServeMCP(ctx, req)
+}
+
+func (a *authenticator) token(req *pipeline.Request) string {
+	if req.Transport == pipeline.TransportStdio {
+		return strings.TrimSpace(os.Getenv(a.Env))
+	}
+	h := req.Header()
+	if values := h["Authorization"]; len(values) == 1 {
+		if scheme, token, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
+			return strings.TrimSpace(token)
+		}
+	}
+	if values := h[a.Header]; len(values) == 1 {
+		return values[0]
+	}
+	if req.Transport == pipeline.TransportWebSocket && req.HTTP != nil {
+		for _, offered := range websocket.Subprotocols(req.HTTP) {
+			if encoded, ok := strings.CutPrefix(offered, BearerSubprotocol); ok {
+				token, _ := base64.RawURLEncoding.DecodeString(encoded) // what is garbled fails to verify
+				return string(token)
+			}
+		}
+	}
+	return ""
+}
+
+func (a *authenticator) serveAnonymous(ctx context.Context, req *pipeline.Request, next pipeline.Handler) (pipeline.Result, error) {
+	if slices.Contains(a.PublicMethods, req.Method) {
+		return next.ServeMCP(ctx, req)
+	}
+	if len(a.PublicMethods)+len(a.PublicTags) == 0 {
+		return nil, a.missingToken(req)
+	}
+	req.Narrow(ctx, a.publicView)
+	if isHandshake(req) || len(a.PublicTags) > 0 && req.Router() != nil && isBoundedByView(req.Method) {
+		return next.ServeMCP(ctx, req)
+	}
+	if _, public := req.Target(); !public {
+		return nil, a.missingToken(req)
+	}
+	result, err := next.ServeMCP(ctx, req)
+	if _, public := req.Target(); !public { // a later filter hid it, so it is as if absent
+		return nil, a.missingToken(req)
+	}
+	return result, err
+}
+
+func isHandshake(req *pipeline.Request) bool {
+	switch req.Method {
+	case pipeline.MethodOpen, protocol.MethodInitialize, protocol.MethodDiscover, protocol.MethodPing, protocol.MethodSetLevel:
+		return true
+	}
+	return req.IsControl()
+}
+
+// isBoundedByView reports whether a method addresses no one item, and reveals
+// only what its request may see or owns.
+func isBoundedByView(method string) bool {
+	switch method {
+	case protocol.MethodCallTool, protocol.MethodGetPrompt, protocol.MethodReadResource, protocol.MethodSubscribe, protocol.MethodComplete:
+		return false
+	}
+	return protocol.Defined(method)
+}
+
+func (a *authenticator) missingToken(req *pipeline.Request) error {
+	if req.Transport == pipeline.TransportStdio {
+		return protocol.ErrUnauthorized.Withf("a token is required: set %s in the server's environment", a.Env)
+	}
+	return protocol.ErrUnauthorized.Withf("a token is required: send one %q header", cmp.Or(a.Header, "Authorization: Bearer"))
+}
