@@ -1,0 +1,104 @@
+// Package otel records OpenTelemetry traces and metrics by the semantic
+// conventions for MCP. Put both outermost, so that they see refusals too:
+//
+//	srv.Use(otel.Trace(nil), otel.Metrics(nil), middleware.Auth(options))
+//
+// Span names and metric labels only ever hold names that the server defines: an
+// unknown method is _OTHER, and an unknown or hidden item has no name. Arguments
+// and results are not recorded, and of a resource only its registered URI or template.
+package otel
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/mcpipe/mcpipe/middleware"
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+const scope = "github.com/mcpipe/mcpipe/middleware/otel"
+
+// labels are the bounded facts about a request that has ended.
+type labels struct {
+	method    string
+	kind      pipeline.Kind
+	name      string
+	version   protocol.Version
+	transport string
+	code      int // of a JSON-RPC error
+	outcome   middleware.Outcome
+}
+
+func labelsOf(ctx context.Context, req *pipeline.Request, result pipeline.Result, err error) labels {
+	l := labels{method: methodOf(req), version: req.Version, transport: req.Transport, outcome: middleware.OutcomeOf(ctx, req, result, err)}
+	if target, ok := req.Target(); ok {
+		l.kind, l.name = target.Kind, target.Name
+	}
+	if l.outcome == middleware.OutcomeError {
+		l.code = req.ErrorCode(err)
+	}
+	return l
+}
+
+func methodOf(req *pipeline.Request) string {
+	if protocol.Defined(req.Method) || strings.HasPrefix(req.Method, "mcpipe/") { // clients cannot send those
+		return req.Method
+	}
+	if _, custom := req.Target(); custom {
+		return req.Method
+	}
+	return "_OTHER"
+}
+
+func (l labels) errorType() string {
+	switch l.outcome {
+	case middleware.OutcomeError:
+		return strconv.Itoa(l.code)
+	case middleware.OutcomeToolError, middleware.OutcomeCancelled:
+		return string(l.outcome)
+	}
+	return ""
+}
+
+func (l labels) attributes() []attribute.KeyValue {
+	var list []attribute.KeyValue
+	add := func(key, value string) {
+		if value != "" {
+			list = append(list, attribute.String(key, value))
+		}
+	}
+	add("mcp.method.name", l.method)
+	add("mcp.protocol.version", string(l.version))
+	add("error.type", l.errorType())
+	if l.outcome == middleware.OutcomeError {
+		add("rpc.response.status_code", strconv.Itoa(l.code))
+	}
+	switch l.kind {
+	case pipeline.KindTool:
+		add("gen_ai.operation.name", "execute_tool")
+		add("gen_ai.tool.name", l.name)
+	case pipeline.KindPrompt:
+		add("gen_ai.prompt.name", l.name)
+	case pipeline.KindResource, pipeline.KindTemplate:
+		add("mcp.resource.uri", l.name)
+	}
+	switch l.transport {
+	case pipeline.TransportStdio:
+		add("network.transport", "pipe")
+	case pipeline.TransportHTTP, pipeline.TransportSSE:
+		add("network.transport", "tcp")
+		add("network.protocol.name", "http")
+	case pipeline.TransportWebSocket:
+		add("network.transport", "tcp")
+		add("network.protocol.name", "websocket")
+	}
+	return list
+}
+
+// errPanicked is what a deferred function sees if the handler never returned.
+var errPanicked = errors.New("the handler panicked")
