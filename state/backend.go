@@ -16,7 +16,7 @@ type Backend interface {
 
 // A Store keeps records that expire. Its methods are atomic and safe for
 // concurrent use. An error other than those named here means that the store is
-// unavailable, and should come promptly.
+// unavailable, and should come promptly. The call may then still have taken effect.
 type Store interface {
 	// Get returns a record, or [ErrNotFound]. A positive renew becomes the time
 	// to live of the record and of those of the also keys that exist, which
@@ -31,6 +31,7 @@ type Store interface {
 
 	// Take takes a token from a bucket that holds at most burst and gains one
 	// each interval. It returns 0, or how long it will be until there is one.
+	// Buckets and records do not share keys.
 	Take(ctx context.Context, key Key, interval time.Duration, burst int) (time.Duration, error)
 }
 
@@ -89,7 +90,9 @@ type Bus interface {
 
 	// Subscribe calls receive, which must not block, for each message until
 	// cancel is called. It returns once messages flow, or promptly if the bus is
-	// down. After any gap, that one too, it subscribes again and calls missed.
+	// down. After any gap, that one too, it subscribes again and, once the Store
+	// works, calls missed, which must not block either. The two may overlap, and
+	// cancel may be called more than once.
 	Subscribe(topic string, receive func(message []byte), missed func()) (cancel func())
 }
 

@@ -178,7 +178,11 @@ func (m *Memory) Take(_ context.Context, key Key, interval time.Duration, burst 
 	bucket, ok := m.buckets.Get(key)
 	if !ok {
 		bucket = rate.NewLimiter(rate.Every(interval), burst)
-		m.buckets.Put(key, bucket, 1, time.Time{})
+		m.buckets.Put(key, bucket, 1+len(key.ID)/recordOverhead, time.Time{}) // long keys count as several
+	}
+	if bucket.Limit() != rate.Every(interval) || bucket.Burst() != burst {
+		bucket.SetLimitAt(now, rate.Every(interval))
+		bucket.SetBurstAt(now, burst)
 	}
 	if bucket.AllowN(now, 1) {
 		return 0, nil

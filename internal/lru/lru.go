@@ -11,6 +11,7 @@ import (
 // within a limit. It is safe for concurrent use.
 type Cache[K comparable, V any] struct {
 	mu      sync.Mutex
+	limit   int
 	room    int
 	order   list.List // most recent first
 	entries map[K]*list.Element
@@ -25,7 +26,7 @@ type entry[K comparable, V any] struct {
 
 // New returns a cache whose entries cost at most limit together.
 func New[K comparable, V any](limit int) *Cache[K, V] {
-	return &Cache[K, V]{room: limit, entries: map[K]*list.Element{}}
+	return &Cache[K, V]{limit: limit, room: limit, entries: map[K]*list.Element{}}
 }
 
 // Get returns the value for key, unless it is absent or has expired.
@@ -45,11 +46,15 @@ func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
 	return e.value, true
 }
 
-// Put sets the value for key. The zero expiry is never.
+// Put sets the value for key. The zero expiry is never. A value that costs more
+// than the whole limit is not kept, and displaces no other key.
 func (c *Cache[K, V]) Put(key K, value V, cost int, expiry time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.remove(c.entries[key])
+	if cost > c.limit {
+		return
+	}
 	c.entries[key] = c.order.PushFront(&entry[K, V]{key, value, cost, expiry})
 	for c.room -= cost; c.room < 0; {
 		c.remove(c.order.Back())
