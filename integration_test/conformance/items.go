@@ -92,8 +92,9 @@ func tools() handlers.Definition {
 		tool("test_error_handling", "Fails.", func(context.Context) (string, error) {
 			return "", handlers.Failf("This tool intentionally returns an error for testing")
 		}),
-		tool("test_reconnection", "Answers after a while.", func(ctx context.Context) (string, error) {
-			return "answered", sleep(ctx, 2*pause)
+		tool("test_reconnection", "Answers on a stream that can be resumed.", func(ctx context.Context) (string, error) {
+			// Without a message before it, the reply would be plain JSON.
+			return "answered", pipeline.Notify(ctx, protocol.NotifyMessage, protocol.LogParams{Level: protocol.LevelInfo, Data: "working"})
 		}),
 		handlers.Tool[map[string]any, string]{Name: "json_schema_2020_12_tool", Description: "Tool with JSON Schema 2020-12 features",
 			InputSchema: []byte(contactSchema),

@@ -8,9 +8,12 @@ import (
 	"log"
 	"net/http"
 
+	goredis "github.com/redis/go-redis/v9"
+
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/state/redis"
 )
 
 // none is the input of an item that takes no arguments.
@@ -36,8 +39,17 @@ func trigger(srv *mcpipe.Server, name string, kind pipeline.Kind, define func(na
 	})
 }
 
-func run(addr string) error {
+func run(addr, redisURL string) error {
 	var options mcpipe.Options
+	if redisURL != "" {
+		settings, err := goredis.ParseURL(redisURL)
+		if err != nil {
+			return err
+		}
+		client := goredis.NewClient(settings)
+		defer func() { _ = client.Close() }()
+		options.Backend = redis.New(client, "conformance:")
+	}
 	srv := mcpipe.New("mcpipe-conformance", "1.0.0", options)
 	srv.MustAdd(tools(), resources(), prompts(), questions(), tasks(),
 		trigger(srv, "test_trigger_tool_change", pipeline.KindTool, func(name string) handlers.Definition {
@@ -54,8 +66,9 @@ func run(addr string) error {
 
 func main() {
 	addr := flag.String("http", "127.0.0.1:3000", "address to listen on")
+	redisURL := flag.String("redis", "", "URL of a Redis server to share with replicas, such as redis://127.0.0.1:6379")
 	flag.Parse()
-	if err := run(*addr); err != nil {
+	if err := run(*addr, *redisURL); err != nil {
 		log.Fatal(err)
 	}
 }
