@@ -1,0 +1,83 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/mcpipe/mcpipe/protocol"
+	"github.com/mcpipe/mcpipe/transport"
+)
+
+// openWebSocket lets the user's http.Client make the upgrade, so that its TLS
+// settings, proxy, cookies and RoundTripper apply. gorilla's Dialer takes no such
+// client, so it talks to one end of a pipe, and the other end is relayed.
+func (e *endpoint) openWebSocket(ctx context.Context, pin protocol.Version) (*session, error) {
+	near, far := net.Pipe()
+	life, stop := context.WithCancel(context.Background())
+	conn := &relayed{near, stop}
+	failed := make(chan error, 1)
+	go func() {
+		failed <- e.relay(ctx, life, far)
+		_ = far.Close()
+	}()
+	dialer := websocket.Dialer{
+		Subprotocols:   []string{transport.Subprotocol},
+		NetDialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+	}
+	ws, _, err := dialer.DialContext(context.WithoutCancel(ctx), "ws://relay/", nil) //nolint:bodyclose // it has no body
+	if err != nil {
+		_ = conn.Close()
+		if cause := <-failed; cause != nil {
+			err = cause
+		}
+		return nil, err
+	}
+	return openConn(ctx, e.options, transport.Socket(ws, limits.KeepAlive), pin)
+}
+
+type relayed struct {
+	net.Conn
+	stop context.CancelFunc
+}
+
+func (r *relayed) Close() error {
+	r.stop()
+	return r.Conn.Close()
+}
+
+// relay makes the upgrade that pipe asks for, and then copies both ways until life ends.
+func (e *endpoint) relay(ctx, life context.Context, pipe net.Conn) error {
+	upgrade, err := http.ReadRequest(bufio.NewReader(pipe))
+	if err != nil {
+		return err
+	}
+	upgrade.Header.Del("User-Agent")
+	resp, err := e.do(ctx, e.streams, http.MethodGet, e.url, upgrade.Header, nil)
+	if err != nil {
+		return err
+	}
+	defer discard(resp)
+	socket, ok := resp.Body.(io.Writer)
+	if resp.StatusCode != http.StatusSwitchingProtocols || !ok {
+		return errors.New("the server did not upgrade to a WebSocket, or the HTTP client's RoundTripper hides that")
+	}
+	defer context.AfterFunc(life, func() { discard(resp) })()
+	head := bufio.NewWriter(pipe)
+	_, _ = head.WriteString("HTTP/1.1 101 Switching Protocols\r\n")
+	_ = resp.Header.Write(head)
+	_, _ = head.WriteString("\r\n")
+	_ = head.Flush() // if that fails, so does the copying
+	go func() {
+		if _, err := io.Copy(socket, pipe); err != nil {
+			_, _ = io.Copy(io.Discard, pipe) // the reading side will say why
+		}
+	}()
+	_, _ = io.Copy(pipe, resp.Body)
+	return nil
+}
