@@ -53,7 +53,7 @@ func TestExpiry(t *testing.T) {
 		if time.Sleep(time.Minute - 1); held(c) != "ab" {
 			t.Errorf("just before expiry it holds %q", held(c))
 		}
-		if time.Sleep(1); held(c) != "a" {
+		if time.Sleep(time.Nanosecond); held(c) != "a" {
 			t.Errorf("at expiry it holds %q", held(c))
 		}
 		if c.Put('c', 0, 1, never); held(c) != "ac" {

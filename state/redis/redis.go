@@ -46,16 +46,21 @@ type Backend struct {
 var _ state.Backend = (*Backend)(nil)
 
 // New returns a backend on a single-server, Sentinel or Cluster client, which
-// remains the caller's to close. It does not wait for Redis.
+// remains the caller's to close. Add its hooks first. New does not wait for Redis.
 //
 // The names of all keys and channels start with prefix and a colon. Servers with
 // the same prefix are replicas of each other. Give any other server another
 // prefix, even in another database: databases share their channels.
 func New(client redis.UniversalClient, prefix string) *Backend {
-	if single, ok := client.(*redis.Client); ok {
-		client = single.WithTimeout(callTimeout) // frees the connections of calls that were given up
+	var cluster *redis.ClusterClient
+	switch c := client.(type) {
+	case *redis.Client:
+		client = c.WithTimeout(callTimeout) // frees the connections of calls that were given up
+	case *redis.ClusterClient:
+		cluster = c
+	case *redis.Ring:
+		panic("redis.New: a Ring moves keys when a server fails, which would lose sessions; use a single-server, Sentinel or Cluster client")
 	}
-	cluster, _ := client.(*redis.ClusterClient)
 	return &Backend{client: client, cluster: cluster,
 		prefix:  strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D").Replace(prefix),
 		outages: map[string]error{}, subscriptions: map[*subscription]struct{}{}}
