@@ -1,0 +1,103 @@
+package main
+
+// A row is one line of a table.
+//
+// Without a base, goal is how many times better than the better peer ours must
+// be, and 0 says that no peer can do the work. With a base, ours is compared
+// with itself, and goal is the most that work may cost, in multiples of base.
+type row struct {
+	name  string
+	work  workload
+	base  *workload
+	goal  float64
+	floor bool // also time the bare transport
+}
+
+// A group is one table. Either all of its rows have a base, or none has.
+type group struct {
+	name             string
+	baseLabel, label string // head the columns, if the rows have a base
+	rows             []row
+}
+
+func allGroups() []group {
+	small, large := smallCall("summarize"), text(linesPerMB)
+	// These are in two groups.
+	var (
+		smallHTTP  = row{name: "call/http", work: small, floor: true, goal: 5}
+		smallWS    = row{name: "call/ws", work: small.session(overWebSocket), floor: true, goal: 4}
+		smallStdio = row{name: "call/stdio", work: small.session(overStdio), floor: true, goal: 6}
+		largeHTTP  = row{name: "text-1MB/http", work: large, goal: 10}
+	)
+	return []group{
+		{name: "standard", rows: []row{
+			smallHTTP,
+			{name: "call/http-session", work: small.session(overHTTP), floor: true, goal: 3.2},
+			smallWS,
+			smallStdio,
+			{name: "call/stdio-stateless", work: small.stateless(overStdio), floor: true, goal: 6},
+			{name: "records-in/http", work: recordsIn(1000), goal: 10},
+			{name: "records-out/http", work: recordsOut(1000), goal: 3},
+			largeHTTP,
+			{name: "list-filtered/http", work: listFiltered(1000), goal: 100},
+			{name: "call-filtered/http", work: small.with("-tools", "1000", "-filter"), floor: true, goal: 5},
+			{name: "read-template/http", work: readTemplate(1000), floor: true, goal: 20},
+			{name: "prompt/http", work: prompt, floor: true, goal: 4},
+			{name: "idle-KiB/http-session", work: idle(overHTTP), goal: 1.25},
+			{name: "idle-KiB/ws", work: idle(overWebSocket), goal: 2},
+		}},
+		{name: "wide", rows: []row{
+			{name: "progress/http", work: progress(), goal: 2},
+			{name: "progress/http-session", work: progress().session(overHTTP), goal: 2},
+			{name: "schema-call/http", work: smallCall("summarize_schema").with("-extras"), goal: 2},
+			{name: "schema-records/http", work: schemaRecordsIn(1000), goal: 2},
+			{name: "rejected/http", work: rejected(), goal: 2},
+			{name: "coerced/http", work: coerced},
+			{name: "blob-5MB/http", work: blob(5_000_000), goal: 2},
+			{name: "nested/http", work: nested(200), goal: 2},
+			{name: "maps/http", work: mapHeavy(200), goal: 2},
+			{name: "initialize/http-session", work: initialize.by(cpuPerRequest), goal: 2},
+			{name: "update-5000/http-session", work: update(5000), goal: 2},
+			{name: "register-10000/http", work: register(10000), goal: 2},
+			{name: "redis-call/http-session", work: small.session(overHTTP).using(startRedis)},
+			{name: "redis-initialize/http-session", work: initialize.by(cpuPerRequest).using(startRedis)},
+		}},
+		{name: "transports", rows: []row{
+			smallStdio,
+			smallHTTP,
+			{name: "call/sse", work: small.session(overSSE), goal: 2},
+			smallWS,
+			{name: "text-1MB/stdio", work: large.session(overStdio), goal: 2},
+			largeHTTP,
+			{name: "text-1MB/sse", work: large.session(overSSE), goal: 2},
+			{name: "text-1MB/ws", work: large.session(overWebSocket), goal: 2},
+		}},
+		{name: "two-cores", rows: []row{
+			{name: "p99/http", work: small.by(latencyP99), floor: true, goal: 2},
+			{name: "throughput/http", work: small.by(throughput), floor: true, goal: 2},
+		}},
+		{name: "production", baseLabel: "bare", label: "stack", rows: []row{
+			{name: "stack/http", base: &small, work: small.using(startIssuer), goal: 1.5},
+		}},
+		{name: "scaling", baseLabel: "1x", label: "10x", rows: []row{
+			tenfold("records-in", recordsIn, 1000),
+			tenfold("records-out", recordsOut, 1000),
+			tenfold("schema-records", schemaRecordsIn, 1000),
+			tenfold("text", text, linesPerMB/2),
+			tenfold("blob", blob, 500_000),
+			tenfold("nested", nested, 200),
+			tenfold("maps", mapHeavy, 200),
+			tenfold("list-filtered", listFiltered, 1000),
+			tenfold("read-template", readTemplate, 1000),
+			tenfold("update", update, 500),
+			tenfold("register", register, 1000),
+		}},
+	}
+}
+
+// aboutLinear leaves room above 10 for sorting and for outgrowing the CPU's caches.
+const aboutLinear = 13
+
+func tenfold(name string, sized func(int) workload, size int) row {
+	return row{name: "10x/" + name, base: new(sized(size)), work: sized(10 * size), goal: aboutLinear}
+}
