@@ -1,0 +1,190 @@
+package middleware_test
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/mcpipe/mcpipe/handlers"
+	"github.com/mcpipe/mcpipe/internal/wiretest"
+	"github.com/mcpipe/mcpipe/middleware"
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+	"github.com/mcpipe/mcpipe/transport"
+)
+
+func TestAuthTakesOnlyValidTokens(t *testing.T) {
+	f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: tokens, Header: "x-api-key"}))
+	for _, headers := range [][]string{bearer("user"), {"Authorization", "bearer   user"}, {"X-API-Key", "user"}} {
+		f.Call("whoami", nil, headers...).Want(200, "you are u1")
+	}
+	for challenge, cases := range map[string][][]string{
+		"Bearer":                       {nil, {"Authorization", "Basic user"}, append(bearer("user"), bearer("admin")...)},
+		`Bearer error="invalid_token"`: {bearer("wrong"), bearer("expired"), bearer("nobody"), {"X-API-Key", "use"}},
+	} {
+		for _, headers := range cases {
+			if got := f.Call("whoami", nil, headers...).Want(401).Header.Get("WWW-Authenticate"); got != challenge {
+				t.Errorf("%v: challenge %q, want %q", headers, got, challenge)
+			}
+		}
+	}
+	f.URL += "?access_token=user"
+	f.Call("whoami", nil).Want(401)
+}
+
+func TestRefusedCallerGetsNoSession(t *testing.T) {
+	f := serve(t, auth)
+	f.Post(initialize).Want(401)
+	response, err := http.Get(f.URL)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		t.Fatalf("SSE: %v, %v", response, err)
+	}
+	response.Body.Close()
+	if _, status := dial(t, f.URL); status != http.StatusUnauthorized {
+		t.Errorf("WebSocket: status %d", status)
+	}
+	if n := len(f.Connections()); n != 0 {
+		t.Errorf("%d connections", n)
+	}
+}
+
+func dial(t *testing.T, url string, subprotocols ...string) (*websocket.Conn, int) {
+	t.Helper()
+	ws, response, err := (&websocket.Dialer{Subprotocols: subprotocols}).Dial("ws"+strings.TrimPrefix(url, "http"), nil)
+	if response == nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if ws != nil {
+		t.Cleanup(func() { ws.Close() })
+	}
+	return ws, response.StatusCode
+}
+
+func TestBrowserTokenInSubprotocol(t *testing.T) {
+	f := serve(t, auth)
+	ws, status := dial(t, f.URL, "mcp", middleware.BearerSubprotocol+base64.RawURLEncoding.EncodeToString([]byte("user")))
+	if ws == nil || ws.Subprotocol() != "mcp" {
+		t.Fatalf("status %d; the token must not be echoed", status)
+	}
+	var reply []byte
+	for _, message := range []string{initialize, callOf("whoami")} {
+		_ = ws.WriteMessage(websocket.TextMessage, []byte(message))
+		_, reply, _ = ws.ReadMessage()
+	}
+	wantText(t, string(reply), "you are u1")
+}
+
+func TestStdioTokenComesFromEnvironment(t *testing.T) {
+	for token, want := range map[string]string{"user\n": `"serverInfo"`, "": "set MCP_TOKEN"} {
+		t.Setenv("MCP_TOKEN", token)
+		f := serve(t, auth)
+		ours, theirs := net.Pipe()
+		go func() { _ = f.ServeConn(t.Context(), transport.Lines(pipeline.TransportStdio, theirs)) }()
+		go func() { _, _ = io.WriteString(ours, initialize+"\n") }()
+		reply, _ := transport.Lines("test", ours).Read(1 << 20)
+		wantText(t, string(reply), want)
+		ours.Close()
+		f.Call("whoami", nil).Want(401) // the environment is for stdio alone
+	}
+}
+
+func TestSessionBelongsToItsCaller(t *testing.T) {
+	f := serve(t, auth)
+	id := f.Post(initialize, bearer("user")...).Want(200).Header.Get(protocol.HeaderSession)
+	for token, status := range map[string]int{"user": 200, "refreshed": 200, "other": 404, "namesake": 404, "wrong": 401} {
+		f.Post(callOf("whoami"), append(bearer(token), protocol.HeaderSession, id)...).Want(status)
+	}
+}
+
+func TestPublicItems(t *testing.T) {
+	hideSecret := middleware.Filter(middleware.HideTags("secret"))
+	f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: tokens, PublicTags: []string{"public"}}), hideSecret)
+	f.MustAdd(tool("hidden", whoami, "public", "secret"))
+	f.Do("tools/list", nil).Want(200, `"open"`).Lacks("whoami")
+	f.Call("open", nil).Want(200, "anonymous")
+	absent := f.Call("absent", nil).Want(401)
+	for _, name := range []string{"whoami", "hidden"} {
+		f.Call(name, nil).Want(401, absent.Body)
+	}
+	f.read("notes://acme/all").Want(401)
+	f.Do("acme/custom", nil).Want(401)
+	f.Call("open", nil, bearer("wrong")...).Want(401)
+
+	// A session that began anonymously goes to the caller who signs in on it.
+	session := []string{protocol.HeaderSession, f.Post(initialize).Want(200).Header.Get(protocol.HeaderSession)}
+	f.Post(callOf("whoami"), session...).Want(401)
+	f.Post(callOf("whoami"), append(bearer("user"), session...)...).Want(200, "you are u1")
+	f.Post(callOf("open"), session...).Want(404)
+	f.Post(callOf("open"), append(bearer("other"), session...)...).Want(404)
+}
+
+func TestPublicMethods(t *testing.T) {
+	f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: tokens, PublicMethods: []string{"tools/list"}}))
+	f.Post(initialize).Want(200)
+	f.Do("tools/list", nil).Want(200, "whoami")
+	f.Call("open", nil).Want(401)
+	f.Do("resources/templates/list", nil).Want(401)
+}
+
+func TestAdoptedCallerAndOverride(t *testing.T) {
+	f := serve(t, middleware.Auth(middleware.AuthOptions{}), middleware.Filter(middleware.HideTags("admin")))
+	own := handlers.NewMux(handlers.Options{})
+	if err := own.Add(tool("own", whoami, "admin"), tool("boom", func(context.Context) (string, error) { panic("secret") })); err != nil {
+		t.Fatal(err)
+	}
+	e := wiretest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx := pipeline.WithHandler(r.Context(), own)
+		if cookie, err := r.Cookie("user"); err == nil {
+			ctx = pipeline.WithCaller(ctx, &pipeline.Caller{Subject: cookie.Value})
+		}
+		f.ServeHTTP(w, r.WithContext(ctx))
+	}))
+	e.Call("own", nil, bearer("user")...).Want(401)
+	e.Call("own", nil, "Cookie", "user=u7").Want(200, "you are u7")
+	e.Call("whoami", nil, "Cookie", "user=u7").Want(200, "unknown tool")
+	e.Call("own", object{"x": 1}, "Cookie", "user=u7").Want(200, `"isError":true`)
+	e.Call("boom", nil, "Cookie", "user=u7").Want(200, "reference").Lacks("secret")
+}
+
+func TestVerifierErrors(t *testing.T) {
+	f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: middleware.VerifierFunc(func(_ context.Context, token string) (*pipeline.Caller, error) {
+		return nil, map[string]error{"down": protocol.ErrUnavailable, "bad": errors.New("row 17 differs")}[token]
+	})}))
+	f.Call("whoami", nil, bearer("down")...).Want(503)
+	f.Call("whoami", nil, bearer("bad")...).Want(401).Lacks("row 17")
+	f.Call("whoami", nil, bearer("neither caller nor error")...).Want(401)
+}
+
+func TestScopesAndResourceMetadata(t *testing.T) {
+	resource := &middleware.ProtectedResource{URL: "https://mcp.example/mcp", AuthorizationServers: []string{"https://login.example"}, Scopes: []string{"read"}}
+	const metadata = `resource_metadata="https://mcp.example/.well-known/oauth-protected-resource/mcp"`
+	f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: tokens, Resource: resource}),
+		middleware.ForTags(middleware.RequireScopes("write"), "admin"), // before the filter, and still it reveals nothing
+		middleware.Filter(middleware.TagNeedsScope("admin", "read")))
+	if got, want := f.Call("wipe", nil).Want(401).Header.Get("WWW-Authenticate"), "Bearer "+metadata+`, scope="read"`; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	got := f.Call("wipe", nil, bearer("user")...).Want(403).Header.Get("WWW-Authenticate")
+	if want := `Bearer error="insufficient_scope", scope="read write", ` + metadata; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	f.Call("wipe", nil, bearer("admin")...).Want(200, "you are root")
+	f.Call("wipe", nil, bearer("other")...).Want(200, "unknown tool")
+	f.Call("whoami", nil, bearer("other")...).Want(200, "you are u2")
+
+	response, err := http.Get(wiretest.Serve(t, resource).URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	wantText(t, string(body), `"resource":"https://mcp.example/mcp"`, `"authorization_servers":["https://login.example"]`)
+}
