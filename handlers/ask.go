@@ -57,8 +57,8 @@ func Ask(ctx context.Context, questions ...Question) error {
 }
 
 // A Form asks the user to fill in the struct T, whose fields are strings,
-// numbers, booleans or slices of enum strings. Never ask for secrets in a form:
-// use a [Visit].
+// numbers, booleans or slices of enum strings. MCP forbids secrets in a form,
+// so a field tagged secret is an error: use a [Visit].
 type Form[T any] struct {
 	Key     string
 	Message string
@@ -84,6 +84,7 @@ func (f *Form[T]) take(answer jsontext.Value) error {
 		return err
 	}
 	if content, err = f.input.Check(content); err == nil {
+		f.Answer = *new(T) // a form may be asked again
 		err = unmarshal(content, &f.Answer)
 	}
 	if errors.Is(err, protocol.ErrInvalidArguments) {

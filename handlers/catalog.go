@@ -3,6 +3,7 @@ package handlers
 import (
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -14,12 +15,35 @@ import (
 // A shelf holds the items of one kind.
 type shelf struct {
 	byName    map[string]*entry
+	byURI     map[string]*entry          // only of KindResource, by plainURI
 	templates *uritemplate.Index[*entry] // only of KindTemplate
+}
+
+// plainURI undoes percent-encoding, in which clients and servers differ, and
+// drops an empty query.
+func plainURI(uri string) string {
+	if path, query, _ := strings.Cut(uri, "?"); strings.Trim(query, "&") == "" {
+		uri = path
+	}
+	if plain, err := url.PathUnescape(uri); err == nil {
+		return plain
+	}
+	return uri
 }
 
 func (s *shelf) add(e *entry) error {
 	if s.byName[e.item.Name] != nil {
 		return fmt.Errorf("%s %q is already registered", e.item.Kind, e.item.Name)
+	}
+	if e.item.Kind == pipeline.KindResource {
+		uri := plainURI(e.item.Name)
+		if other := s.byURI[uri]; other != nil {
+			return fmt.Errorf("resource %q is already registered, as %q", e.item.Name, other.item.Name)
+		}
+		if s.byURI == nil {
+			s.byURI = map[string]*entry{}
+		}
+		s.byURI[uri] = e
 	}
 	if e.template != nil {
 		if s.templates == nil {
@@ -38,6 +62,7 @@ func (s *shelf) add(e *entry) error {
 
 func (s *shelf) remove(e *entry) {
 	delete(s.byName, e.item.Name)
+	delete(s.byURI, plainURI(e.item.Name))
 	if e.template != nil {
 		s.templates.Remove(e.template)
 	}
@@ -50,7 +75,7 @@ type snapshot struct {
 }
 
 func (s *shelf) snapshot() *snapshot {
-	frozen := &snapshot{shelf: shelf{byName: maps.Clone(s.byName)}}
+	frozen := &snapshot{shelf: shelf{byName: maps.Clone(s.byName), byURI: maps.Clone(s.byURI)}}
 	if s.templates != nil {
 		frozen.templates = s.templates.Clone()
 	}

@@ -25,7 +25,7 @@ type FileVars struct {
 
 // Files returns a template that serves the regular files of fsys, up to 10 MiB
 // each: UTF-8 as text, others as blobs. uri has one variable, path, as in
-// "file:///{path}" or "docs://{+path}".
+// "file:///{path}" or "docs://{+path}". A path is as [fs.ValidPath] has it.
 //
 // No path or symbolic link leads out of fsys. If others can write to the
 // directory, use [os.Root.FS], which also holds while links are being changed.
@@ -69,7 +69,7 @@ func readFile(fsys fs.FS, name string) ([]byte, error) {
 // resolve follows the links in name itself, since os.DirFS would follow them
 // anywhere. It reports whether name leads to a regular file inside fsys.
 func resolve(fsys fs.FS, name string) (string, bool) {
-	done, rest := ".", path.Clean(strings.TrimLeft(name, "/"))
+	done, rest := ".", name // not cleaned: filters have judged this spelling, and a/./b is not valid
 	for links := 0; fs.ValidPath(rest) && links <= maxLinks; {
 		part, after, _ := strings.Cut(rest, "/")
 		next := path.Join(done, part)

@@ -2,7 +2,6 @@ package handlers
 
 import (
 	"context"
-	"net/url"
 	"sync"
 	"time"
 
@@ -57,14 +56,6 @@ type topic struct {
 	name string
 }
 
-// unescaped undoes percent-encoding, in which clients and servers differ.
-func unescaped(uri string) string {
-	if plain, err := url.PathUnescape(uri); err == nil {
-		return plain
-	}
-	return uri
-}
-
 type subscription struct {
 	listener *listener
 	name     string // as the client spelt it
@@ -95,6 +86,7 @@ func NewHub(cfg HubConfig) *Hub {
 
 // Join starts to exchange announcements with other replicas, until [Hub.Close].
 func (h *Hub) Join() {
+	h.tasks.excuse() // the backend may have been down until just now
 	unsubscribe := h.cfg.Backend.Subscribe(eventTopic, h.hear, func() {
 		h.tasks.excuse()
 		h.deliver(&event{Resync: true})
@@ -190,7 +182,7 @@ func (h *Hub) deliver(e *event) {
 		h.tasks.nudge(e.Task)
 		h.deliverTopic(topic{true, e.Task}, nil)
 	default:
-		h.deliverTopic(topic{name: unescaped(e.URI)}, e.Audience)
+		h.deliverTopic(topic{name: plainURI(e.URI)}, e.Audience)
 	}
 }
 

@@ -57,13 +57,15 @@ func (l *listener) register() {
 func (l *listener) SetSubscribed(uri string, subscribed bool) {
 	l.hub.mu.Lock()
 	defer l.hub.mu.Unlock()
-	l.follow(topic{name: uri}, subscribed)
+	if _, open := l.hub.listeners[l]; open {
+		l.follow(topic{name: uri}, subscribed)
+	}
 }
 
 func (l *listener) follow(spelt topic, on bool) {
 	t, s, topics := spelt, subscription{l, spelt.name}, l.hub.topics
 	if !t.task {
-		t.name = unescaped(t.name)
+		t.name = plainURI(t.name)
 	}
 	if !on {
 		delete(l.topics, spelt)
@@ -92,7 +94,7 @@ func (l *listener) Resync() {
 }
 
 // Close implements [pipeline.Listener].
-func (l *listener) Close() {
+func (l *listener) Close() (complete bool) {
 	l.hub.mu.Lock()
 	delete(l.hub.listeners, l)
 	for t := range l.topics {
@@ -101,7 +103,9 @@ func (l *listener) Close() {
 	l.hub.mu.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	complete = !l.busy && !l.closed
 	l.closed, l.queue = true, nil
+	return complete
 }
 
 func (n notice) size() int { return noticeBytes + len(n.topic.name) }

@@ -11,6 +11,8 @@ import (
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
+const notificationPrefix = "notifications/"
+
 // A Method is a JSON-RPC method of your own, such as "acme/reindex". Its params
 // are checked against In as a tool's arguments are, and Out encodes to a JSON
 // object. A name that starts with "notifications/" handles that notification.
@@ -33,7 +35,11 @@ func (m Method[In, Out]) build(s scope) ([]*entry, error) {
 }
 
 func (m Method[In, Out]) entry(s scope) (*entry, error) {
-	if m.Name == "" || protocol.Defined(m.Name) || strings.HasPrefix(m.Name, "mcpipe/") {
+	call, name := m.Func, m.Name
+	if !strings.HasPrefix(name, notificationPrefix) {
+		name = s.prefix + name
+	}
+	if m.Name == "" || protocol.Defined(name) || strings.HasPrefix(name, "mcpipe/") {
 		return nil, errors.New("that name is empty or built in; to change a built-in method, use middleware")
 	}
 	if m.Func == nil {
@@ -43,12 +49,12 @@ func (m Method[In, Out]) entry(s scope) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := newOutput[Out](nil, false); err != nil {
+	out, err := outputSchema[Out]()
+	if err != nil {
 		return nil, err
 	}
-	call, name := m.Func, m.Name
-	if !strings.HasPrefix(name, "notifications/") {
-		name = s.prefix + name
+	if t := rootType(out); t != "" && t != "object" {
+		return nil, fmt.Errorf("a result must be an object, not of type %s: use a struct (struct{} for none) or a map", t)
 	}
 	e := s.newEntry(pipeline.KindMethod, name, common{m.Tags, m.Metadata, m.Use},
 		func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
@@ -61,6 +67,9 @@ func (m Method[In, Out]) entry(s scope) (*entry, error) {
 				return nil, err
 			}
 			data, err := schema.Marshal(value)
+			if string(data) == "null" {
+				return nil, err
+			}
 			return protocol.RawResult(data), err
 		})
 	in.withMeta, e.item.Input = true, in

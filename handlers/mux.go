@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -133,10 +134,10 @@ func (m *Mux) Route(kind pipeline.Kind, name string) pipeline.Route {
 }
 
 func (m *Mux) route(kind pipeline.Kind, name string) (pipeline.Route, error) {
-	exact := m.read(kind).byName
-	e := exact[name]
-	if e == nil && kind == pipeline.KindResource { // an escape must not slip past it to a template
-		e = exact[unescaped(name)]
+	items := m.read(kind)
+	e := items.byName[name]
+	if e == nil && items.byURI != nil { // another spelling must not slip past it to a template
+		e = items.byURI[plainURI(name)]
 	}
 	if e != nil {
 		return pipeline.Route{Target: e.target(), Handler: e.handler}, nil
@@ -145,11 +146,11 @@ func (m *Mux) route(kind pipeline.Kind, name string) (pipeline.Route, error) {
 	if kind != pipeline.KindResource || templates == nil {
 		return pipeline.Route{}, uritemplate.ErrNoMatch
 	}
-	e, vars, err := templates.Match(name)
+	match, err := templates.Match(name)
 	if err != nil {
 		return pipeline.Route{}, err
 	}
-	return e.bind(name, vars), nil
+	return match.Value.bind(match.URI, match.Vars), nil
 }
 
 // ServeMCP implements [pipeline.Handler].
@@ -179,6 +180,8 @@ func (m *Mux) ServeMCP(ctx context.Context, req *pipeline.Request) (pipeline.Res
 func (m *Mux) notFound(req *pipeline.Request) error {
 	kind, name := req.Subject()
 	switch {
+	case strings.HasPrefix(req.Method, notificationPrefix): // one that nobody handles is ignored
+		return nil
 	case kind == pipeline.KindMethod:
 		return protocol.ErrMethodNotFound.Withf("method not found: %.100q", name)
 	case req.Method == protocol.MethodComplete && name == "":

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -31,11 +32,7 @@ func newOutput[Out any](written []byte, compact bool) (*output, error) {
 	} else if _, ready := asToolResult(*new(Out)); ready {
 		return out, nil
 	} else {
-		t := reflect.TypeFor[Out]()
-		if t.Kind() == reflect.Pointer { // toolResult deals with nil
-			t = t.Elem()
-		}
-		s, err = schema.Output(t)
+		s, err = outputSchema[Out]()
 	}
 	if err != nil {
 		return nil, err
@@ -47,33 +44,50 @@ func newOutput[Out any](written []byte, compact bool) (*output, error) {
 		out.published, out.publishedObject = s.JSON(), s.JSON()
 		return out, nil
 	}
-	var root struct {
-		Type string `json:"type"`
-	}
-	_ = json.Unmarshal(s.JSON(), &root) // a list of types is no one type
-	if written != nil || root.Type == "array" {
+	root := rootType(s)
+	if written != nil || root == "array" {
 		out.published = s.JSON()
 	}
-	if out.published != nil && root.Type != "" { // otherwise only some results would be wrapped
+	if out.published != nil && root != "" { // otherwise only some results would be wrapped
 		out.publishedObject = s.Wrapped(protocol.WrappedResult)
 	}
 	return out, nil
 }
 
-// asToolResult converts the types that are sent as they are.
+// outputSchema returns the schema of an Out that is not nil.
+func outputSchema[Out any]() (*schema.Schema, error) {
+	t := reflect.TypeFor[Out]()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return schema.Output(t)
+}
+
+// rootType returns the one type that s allows, or "".
+func rootType(s *schema.Schema) string {
+	var root struct {
+		Type string `json:"type"`
+	}
+	_ = json.Unmarshal(s.JSON(), &root) // a list of types is no one type
+	return root.Type
+}
+
+// asToolResult converts the types that are sent as they are. It copies them,
+// since middleware may change a result that the tool gives to every caller.
 func asToolResult(value any) (*protocol.CallToolResult, bool) {
 	switch v := value.(type) {
 	case protocol.Content:
 		return &protocol.CallToolResult{Content: []protocol.Content{v}}, true
 	case []protocol.Content:
-		return &protocol.CallToolResult{Content: v}, true
+		return &protocol.CallToolResult{Content: slices.Clone(v)}, true
 	case protocol.CallToolResult:
+		v.Content = slices.Clone(v.Content)
 		return &v, true
 	case *protocol.CallToolResult:
 		if v == nil {
 			return new(protocol.CallToolResult), true
 		}
-		return new(*v), true // middleware may change it
+		return asToolResult(*v)
 	}
 	return nil, false
 }
@@ -116,6 +130,9 @@ func (o *output) checkReady(result *protocol.CallToolResult) (err error) {
 		return errors.New("the tool has an output schema, so its result needs StructuredContent")
 	default:
 		result.StructuredContent, err = o.conform(given)
+	}
+	if len(result.Content) == 0 && len(result.StructuredContent) > 0 { // older clients read only the text
+		result.Content = []protocol.Content{protocol.Text(o.text(result.StructuredContent))}
 	}
 	return err
 }

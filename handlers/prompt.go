@@ -78,7 +78,13 @@ func (p Prompt[In]) entry(s scope) (*entry, error) {
 				return nil, err
 			}
 			messages, err := get(ctx, arguments)
-			return &protocol.GetPromptResult{Description: description, Messages: messages}, err
+			// Middleware may change the messages, so it gets a copy, which usually fits the same allocation.
+			result := new(struct {
+				protocol.GetPromptResult
+				room [2]Message
+			})
+			result.Description, result.Messages = description, append(result.room[:0], messages...)
+			return &result.GetPromptResult, err
 		})
 	if err := e.takeArguments(in, p.Complete); err != nil {
 		return nil, err

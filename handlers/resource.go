@@ -30,7 +30,7 @@ type Resource[Out any] struct {
 	Annotations *protocol.Annotations
 	Icons       []protocol.Icon
 	Meta        protocol.Meta
-	Cache       protocol.CacheHint
+	Cache       protocol.CacheHint // never public behind a filter
 
 	Tags     []string
 	Metadata map[string]string
@@ -127,7 +127,7 @@ func (r *reader) result(req *pipeline.Request, value any, err error) (pipeline.R
 	}
 	result := &protocol.ReadResourceResult{Contents: contents}
 	if !req.Asked() {
-		result.Cache = r.cache
+		result.Cache = protocol.CacheHint{TTL: r.cache.TTL, Public: r.cache.Public && !req.Narrowed()}
 	}
 	return result, nil
 }

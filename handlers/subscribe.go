@@ -18,6 +18,8 @@ var errLongURI = protocol.ErrInvalidParams.Withf("a subscribed URI has at most %
 func subscribe(ctx context.Context, req *pipeline.Request, on bool) error {
 	session := req.Session()
 	switch {
+	case req.Version.Stateless(): // subscriptions/listen only asks whether it may
+		return nil
 	case session == nil:
 		return protocol.ErrInvalidRequest.Withf("%s needs a session", req.Method)
 	case req.Name() == "":
@@ -34,14 +36,10 @@ func (m *Mux) listSubscriptions(ctx context.Context, req *pipeline.Request) (pip
 		return nil, protocol.ErrInvalidRequest.Withf("%s needs a session", req.Method)
 	}
 	uris, err := session.Subscriptions(ctx)
-	return &protocol.SubscriptionsResult{URIs: visibleURIs(req, uris)}, err
-}
-
-func visibleURIs(req *pipeline.Request, uris []string) []string {
-	return slices.DeleteFunc(uris, func(uri string) bool {
+	return &protocol.SubscriptionsResult{URIs: slices.DeleteFunc(uris, func(uri string) bool {
 		target, ok := locate(req, uri)
 		return !ok || !req.Sees(target)
-	})
+	})}, err
 }
 
 // Middleware serves subscriptions/listen and the tasks methods. It belongs
@@ -103,7 +101,7 @@ func (h *Hub) tooMany() error {
 }
 
 // interests returns what a subscriptions/listen request asks for and may have.
-// What it may not see is left out, as is what does not exist.
+// What it may not see or subscribe to is left out, as is what does not exist.
 func (h *Hub) interests(ctx context.Context, req *pipeline.Request) (*protocol.Interests, error) {
 	var params protocol.ListenParams
 	if err := req.Params().Decode(&params); err != nil {
@@ -118,7 +116,7 @@ func (h *Hub) interests(ctx context.Context, req *pipeline.Request) (*protocol.I
 	case slices.ContainsFunc(want.URIs, func(uri string) bool { return len(uri) > maxSubscribedURI }):
 		return nil, errLongURI
 	}
-	want.URIs = visibleURIs(req, want.URIs)
+	want.URIs = slices.DeleteFunc(want.URIs, func(uri string) bool { return !req.MaySubscribe(ctx, uri) })
 	if len(want.TaskIDs) == 0 {
 		return want, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,7 +33,7 @@ type taskRun struct {
 	created  chan *protocol.TaskCreated
 	outcome  chan outcome
 	nudged   chan struct{}
-	recorded chan struct{} // closed once the final state is written
+	recorded chan struct{} // made on admission; closed once there is nothing more to write
 
 	mu       sync.Mutex
 	task     protocol.Task
@@ -60,7 +61,7 @@ func (h *Hub) Detach(next pipeline.Handler) pipeline.Handler {
 			return next.ServeMCP(ctx, req)
 		}
 		run := &taskRun{Peer: req.Peer, tasks: &h.tasks, created: make(chan *protocol.TaskCreated, 1),
-			outcome: make(chan outcome, 1), nudged: make(chan struct{}, 1), recorded: make(chan struct{})}
+			outcome: make(chan outcome, 1), nudged: make(chan struct{}, 1)}
 		run.ctx, run.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 		defer context.AfterFunc(ctx, func() { run.cancel(context.Cause(ctx)) })()
 		detached, clone := req.Clone(run.ctx)
@@ -136,6 +137,7 @@ func (r *taskRun) create(ctx context.Context, owner *pipeline.Caller) error {
 	}
 	if err != nil {
 		t.dismiss(r)
+		close(r.recorded)
 		return taskError(err)
 	}
 	r.isTask.Store(true)
@@ -152,7 +154,7 @@ func (t *tasks) admit(r *taskRun) error {
 	if len(t.running) >= t.options.Running {
 		return protocol.ErrUnavailable.Withf("the server is running its limit of %d tasks; try again", t.options.Running)
 	}
-	t.running[r.task.ID] = r
+	t.running[r.task.ID], r.recorded = r, make(chan struct{})
 	return nil
 }
 
@@ -170,8 +172,9 @@ func (r *taskRun) renewLease(ctx context.Context) error {
 // A write that fails is tried again at the next heartbeat.
 func (r *taskRun) supervise(req *pipeline.Request) {
 	ctx := context.WithoutCancel(r.ctx)
-	beat := time.NewTicker(min(heartbeat, r.tasks.options.TTL))
+	beat := time.NewTicker(heartbeat)
 	defer beat.Stop()
+	defer time.AfterFunc(r.tasks.options.TTL, func() { r.cancel(errTaskEnded) }).Stop() // also if the store is down
 	var final *protocol.Task
 	working := true
 	for ended := false; !ended; {
@@ -208,7 +211,12 @@ func (r *taskRun) record(ctx context.Context, final *protocol.Task) error {
 	return err
 }
 
-func (r *taskRun) finalState(req *pipeline.Request, o outcome) *protocol.Task {
+func (r *taskRun) finalState(req *pipeline.Request, o outcome) (final *protocol.Task) {
+	defer func() { // this is outside the chain, yet may call an application's marshalers
+		if cause := recover(); cause != nil {
+			final = r.finalState(req, outcome{err: pipeline.PanicError(cause)})
+		}
+	}()
 	r.mu.Lock()
 	task := r.task
 	r.mu.Unlock()
@@ -219,7 +227,10 @@ func (r *taskRun) finalState(req *pipeline.Request, o outcome) *protocol.Task {
 	task.Status, task.StatusMessage = protocol.TaskCompleted, ""
 	if response.Error == nil {
 		var err error
-		if task.Result, err = response.AppendResult(nil); err != nil {
+		if task.Result, err = response.AppendResult(nil); err == nil {
+			_, err = task.AppendJSON(nil, response.Version) // or it could never be recorded
+		}
+		if err != nil {
 			response = req.Respond(nil, fmt.Errorf("encoding the result: %s", err.Error()))
 		}
 	}
@@ -253,7 +264,7 @@ func (r *taskRun) exchange(ctx context.Context) {
 	if dirty && r.tasks.write(ctx, fieldLive, &task, consumed) != nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.dirty = true
+		r.dirty, r.consumed = true, append(consumed, r.consumed...)
 	}
 }
 
@@ -279,9 +290,9 @@ func (r *taskRun) WatchProgress(report protocol.ProgressParams) bool {
 	if !r.isTask.Load() {
 		return false
 	}
-	status := fmt.Sprintf("%g", report.Progress)
+	status := strconv.FormatFloat(report.Progress, 'f', -1, 64)
 	if report.Total != 0 {
-		status += fmt.Sprintf("/%g", report.Total)
+		status += "/" + strconv.FormatFloat(report.Total, 'f', -1, 64)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

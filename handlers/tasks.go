@@ -210,7 +210,7 @@ func (t *tasks) vouchFor(id string) bool {
 func (t *tasks) excuse() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.excused = time.Now().Add(leaseTTL)
+	t.excused = time.Now().Add(leaseTTL / 2)
 }
 
 func (t *tasks) nudge(id string) {
@@ -247,20 +247,20 @@ func (t *tasks) keepWatch(ctx context.Context, caller *pipeline.Caller, ids []st
 func (t *tasks) drain(ctx context.Context) error {
 	t.mu.Lock()
 	t.draining = true
-	runs := make([]*taskRun, 0, len(t.running))
+	runs := map[*taskRun]chan struct{}{}
 	for _, run := range t.running {
-		runs = append(runs, run)
+		runs[run] = run.recorded
 	}
 	t.mu.Unlock()
 	var err error
 	var ending sync.WaitGroup
-	for _, run := range runs {
+	for run, recorded := range runs {
 		select {
-		case <-run.recorded:
+		case <-recorded:
 		case <-ctx.Done():
 			err = ctx.Err()
 			run.cancel(protocol.ErrShuttingDown)
-			ending.Go(func() { <-run.recorded })
+			ending.Go(func() { <-recorded })
 		}
 	}
 	ending.Wait()

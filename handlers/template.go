@@ -33,7 +33,7 @@ type Template[Vars, Out any] struct {
 	Annotations *protocol.Annotations
 	Icons       []protocol.Icon
 	Meta        protocol.Meta
-	Cache       protocol.CacheHint
+	Cache       protocol.CacheHint // never public behind a filter
 
 	Tags     []string
 	Metadata map[string]string
@@ -104,6 +104,8 @@ func checkBinding(template *uritemplate.Template, fields []schema.Field) error {
 			return fmt.Errorf("the variable %q can be left out, so its field must be optional", name)
 		case template.Exploded(name) && fields[i].Type != "array":
 			return fmt.Errorf("the variable %q is a list, so its field must be a slice", name)
+		case !template.Exploded(name) && (fields[i].Type == "array" || fields[i].Type == "object"):
+			return fmt.Errorf("the variable %q is one value, so its field cannot be a slice, map or struct; a list is written {/%[1]s*} or {?%[1]s*}", name)
 		}
 	}
 	for _, f := range fields {

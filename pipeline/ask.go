@@ -47,8 +47,8 @@ type askedQuestion struct {
 // carries the questions, and the request is served again from the top once they
 // are answered: see [Once]. A question whose text has changed by then is asked again.
 func (r *Request) Ask(ctx context.Context, questions []protocol.Question, keys []string) ([]jsontext.Value, error) {
-	if m := r.Method; m != protocol.MethodCallTool && m != protocol.MethodGetPrompt && m != protocol.MethodReadResource {
-		return nil, fmt.Errorf("only a tool call, a prompt or a resource read can ask the client, not %q", m)
+	if !r.mayAsk() {
+		return nil, fmt.Errorf("only a tool call, a prompt or a resource read can ask the client, not %q", r.Method)
 	}
 	x := &r.more().rounds
 	if err := x.load(ctx, r); err != nil {
@@ -79,16 +79,23 @@ func (r *Request) Ask(ctx context.Context, questions []protocol.Question, keys [
 	return answers, err
 }
 
+func (r *Request) mayAsk() bool {
+	return r.Method == protocol.MethodCallTool || r.Method == protocol.MethodGetPrompt || r.Method == protocol.MethodReadResource
+}
+
 // Once runs step the first time that a request gets here, and returns the
 // recorded value when the request is repeated with answers. Put it around work
 // before a question that must not happen twice, or whose result varies. T must
-// survive encoding as JSON. Errors are not recorded.
+// survive encoding as JSON, and step must not itself ask. Errors are not recorded.
 func Once[T any](ctx context.Context, key string, step func() (T, error)) (T, error) {
 	var value T
 	r := FromContext(ctx)
 	x := &r.more().rounds
 	if err := x.load(ctx, r); err != nil {
 		return value, err
+	}
+	if x.given.State == "" && len(x.given.Answers) > 0 { // the step may have run already
+		return value, protocol.ErrInvalidParams.Withf("inputResponses need the requestState that came with the questions")
 	}
 	x.mu.Lock()
 	key = x.unique("once", key)
@@ -148,7 +155,7 @@ func (x *rounds) load(ctx context.Context, r *Request) error {
 func (x *rounds) unique(space, key string) string {
 	x.uses[space+key]++
 	if n := x.uses[space+key]; n > 1 {
-		return key + "#" + strconv.Itoa(n)
+		return x.unique(space, key+"#"+strconv.Itoa(n))
 	}
 	return key
 }

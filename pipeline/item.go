@@ -62,9 +62,10 @@ type Schema interface {
 // A Target is an item as a request addresses it.
 type Target struct {
 	*Item
-	// URI is the resource, and Vars are the values that it gives a template's
-	// variables. A template has neither in a list, and may have only some Vars
-	// while they are being completed.
+	// URI is the resource: a fixed one as it was registered, any other without
+	// needless escapes. Vars are the values that it gives a template's variables,
+	// as the handler gets them, so base access on those. A template has neither in
+	// a list, and may have only some Vars while they are being completed.
 	URI  string
 	Vars url.Values
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/rs/zerolog"
+
+	"github.com/mcpipe/mcpipe/protocol"
 )
 
 // Logger returns the server's logger, with the fields of ctx's request on
@@ -22,11 +24,10 @@ func (r *Request) Describe(e *zerolog.Event) *zerolog.Event {
 		return e
 	}
 	field(e, "method", r.Method)
-	field(e, "name", r.params.Name)
+	field(e, "name", r.loggedName())
 	field(e, "id", r.ID.String())
 	field(e, "transport", r.Transport)
-	// The whole id would let a reader of the log into an anonymous session.
-	field(e, "connection", r.ConnectionID[max(len(r.ConnectionID)-8, 0):])
+	field(e, "connection", tail(r.ConnectionID))
 	if c := r.Caller(); c != nil {
 		field(e, "subject", c.Subject)
 		field(e, "tenant", c.Tenant)
@@ -38,6 +39,24 @@ func (r *Request) Describe(e *zerolog.Event) *zerolog.Event {
 	}
 	return e
 }
+
+// loggedName leaves out the values of a template's variables, which are arguments.
+func (r *Request) loggedName() string {
+	switch r.Method {
+	case protocol.MethodReadResource, protocol.MethodSubscribe, protocol.MethodUnsubscribe:
+		if item := r.resolve(nil).Item; item != nil {
+			return item.Name
+		}
+		return ""
+	case protocol.MethodGetTask, protocol.MethodUpdateTask, protocol.MethodCancelTask:
+		return tail(r.params.Name)
+	}
+	return r.params.Name
+}
+
+// tail shortens an id, all of which would let a reader of the log into an
+// anonymous caller's session or task.
+func tail(id string) string { return id[max(len(id)-8, 0):] }
 
 func field(e *zerolog.Event, key, value string) {
 	const longest = 256

@@ -16,7 +16,7 @@ func Notify(ctx context.Context, method string, params any) error {
 }
 
 func (r *Request) notify(ctx context.Context, method string, params any) error {
-	if r.Peer == nil {
+	if r.Peer == nil || r.Method == protocol.MethodListen { // whose stream holds only what was subscribed to
 		return ErrNoListener
 	}
 	return r.Peer.Notify(ctx, method, params)

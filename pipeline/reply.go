@@ -37,7 +37,7 @@ func (r *Request) Settle(result Result, err error) (Result, error) {
 	if err == nil {
 		return result, nil
 	}
-	if question, ok := errors.AsType[*protocol.InputRequired](err); ok {
+	if question, ok := errors.AsType[*protocol.InputRequired](err); ok && r.Version.Stateless() && r.mayAsk() {
 		return question, nil
 	}
 	if e := shown(err); e != nil && r.Method == protocol.MethodCallTool {

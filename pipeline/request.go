@@ -271,6 +271,7 @@ func (r *Request) Rewrite(ctx context.Context, name string, arguments jsontext.V
 	ctx, changed := r.Clone(ctx)
 	changed.params, changed.rewrites = params, r.rewrites+1
 	result, err := r.Server.Handler.ServeMCP(ctx, changed)
+	r.caller.CompareAndSwap(nil, changed.Caller()) // for the session layer, and outer logs
 	for key, value := range changed.ResultMeta() {
 		r.SetResultMeta(key, value)
 	}

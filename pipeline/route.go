@@ -111,6 +111,31 @@ func (r *Request) Dispatch(ctx context.Context, router Router) (result Result, f
 	return result, true, err
 }
 
+// MaySubscribe reports whether a subscriptions/listen request may follow uri. The
+// resource's own middleware, and what [OnTarget] held back, judge that as a
+// resources/subscribe, so that one guard holds in both eras.
+func (r *Request) MaySubscribe(ctx context.Context, uri string) bool {
+	params, err := new(protocol.Params).With(protocol.MethodSubscribe, uri, nil)
+	if err != nil || r.Router() == nil {
+		return false
+	}
+	ctx, sub := r.Clone(ctx)
+	params.Meta = r.params.Meta
+	sub.Method, sub.params, sub.override = protocol.MethodSubscribe, params, r.override
+	sub.Peer = nil // nothing may precede the acknowledgement
+	sub.SetCaller(r.Caller())
+	sub.views.Store(r.views.Load())
+	sub.Metadata().values = r.Metadata().All()
+	r.mu.Lock()
+	sub.more().deferred = slices.Clone(r.more().deferred)
+	r.mu.Unlock()
+	if _, err := sub.Arguments(); err != nil {
+		return false
+	}
+	_, found, err := sub.Dispatch(ctx, r.Router())
+	return found && err == nil
+}
+
 func (r *Request) setDispatching(on bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -90,6 +90,7 @@ type Listener interface {
 	SetSubscribed(uri string, subscribed bool)
 	// Resync tells the client to read everything again, after a possible gap.
 	Resync()
-	// Close ends delivery.
-	Close()
+	// Close ends delivery, and reports whether everything announced so far had
+	// been given to the [Outlet].
+	Close() (complete bool)
 }

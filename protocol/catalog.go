@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -88,8 +89,9 @@ type PromptArgument struct {
 	Required    bool   `json:"required,omitzero"`
 }
 
-// trim clears the fields, common to all items, that v lacks.
+// trim clears the fields, common to all items, that v lacks, and copies the rest.
 func trim(v Version, title *string, meta *Meta, icons *[]Icon) {
+	*meta, *icons = maps.Clone(*meta), slices.Clone(*icons)
 	if v < V20251125 {
 		*icons = nil
 	}

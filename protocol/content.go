@@ -76,7 +76,7 @@ func (c *Content) appendJSON(dst []byte, v Version) ([]byte, error) {
 	case c.Type == ContentText:
 		o.raw("type", `"text"`)
 		o.str("text", c.Text)
-	case c.Type == ContentImage || c.Type == ContentAudio:
+	case (c.Type == ContentImage || c.Type == ContentAudio) && c.MIMEType != "":
 		o.str("type", c.Type)
 		o.base64("data", c.Data)
 		o.str("mimeType", c.MIMEType)
@@ -162,10 +162,14 @@ type Annotations struct {
 }
 
 func (a *Annotations) in(v Version) *Annotations {
-	if a == nil || v >= V20250618 {
-		return a
+	if a == nil {
+		return nil
 	}
-	return &Annotations{Audience: a.Audience, Priority: a.Priority}
+	copied := *a
+	if v < V20250618 {
+		copied.LastModified = ""
+	}
+	return &copied
 }
 
 // A PromptMessage is one turn of a prompt or of a sampling request.

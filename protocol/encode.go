@@ -71,17 +71,20 @@ func (r *Response) AppendResult(dst []byte) ([]byte, error) {
 		resultType = "task"
 	case RawResult:
 		own := struct {
-			Type string         `json:"resultType"`
-			Meta Meta           `json:"_meta"`
-			Rest jsontext.Value `json:",embed"`
-		}{Meta: Meta{}, Rest: jsontext.Value("{}")}
+			Type string                    `json:"resultType"`
+			Meta map[string]jsontext.Value `json:"_meta"`
+			Rest jsontext.Value            `json:",embed"`
+		}{Rest: jsontext.Value("{}")}
 		if err := json.Unmarshal(typed, &own); err != nil {
 			return dst, fmt.Errorf("a result must be a JSON object: %w", err)
 		}
 		result, resultType = RawResult(own.Rest), cmp.Or(own.Type, resultType)
 		if len(own.Meta) > 0 {
-			maps.Copy(own.Meta, meta)
-			meta = own.Meta
+			meta = Meta{}
+			for key, value := range own.Meta {
+				meta[key] = value
+			}
+			maps.Copy(meta, r.Meta)
 		}
 	}
 	buf, err := result.AppendJSON(dst, r.Version)

@@ -69,19 +69,27 @@ var (
 
 // Error returns the message, followed by the cause if there is one.
 func (e *Error) Error() string {
-	if e.cause != nil {
+	switch {
+	case e == nil: // returned as an error by mistake, which must not crash a server
+		return "a nil *protocol.Error"
+	case e.cause != nil:
 		return e.Message + ": " + e.cause.Error()
 	}
 	return e.Message
 }
 
 // Unwrap returns the error given to [Error.WithCause].
-func (e *Error) Unwrap() error { return e.cause }
+func (e *Error) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.cause
+}
 
 // Is supports [errors.Is].
 func (e *Error) Is(target error) bool {
 	t, ok := target.(*Error)
-	if !ok {
+	if !ok || e == nil {
 		return false
 	}
 	for p := e; p != nil; p = p.parent {

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,6 +26,7 @@ type formField struct {
 	MaxLength   *int           `json:"maxLength,omitzero"`
 	MinItems    *int           `json:"minItems,omitzero"`
 	MaxItems    *int           `json:"maxItems,omitzero"`
+	WriteOnly   bool           `json:"writeOnly,omitzero"`
 	Items       *struct {
 		Type  string       `json:"type,omitzero"`
 		Enum  []string     `json:"enum,omitzero"`
@@ -79,6 +81,9 @@ func formSchema(schema jsontext.Value, v Version) (jsontext.Value, error) {
 }
 
 func (f *formField) narrow(v Version) (err error) {
+	if f.WriteOnly {
+		return errors.New("a form must not ask for a secret; have the user visit a page")
+	}
 	multiple := f.Type == "array" && f.Items != nil && len(f.Items.Enum)+len(f.Items.AnyOf) > 0
 	if !multiple && !slices.Contains([]string{"string", "number", "integer", "boolean"}, f.Type) {
 		return fmt.Errorf("a form holds strings, numbers, booleans and lists of enum strings, not %q", f.Type)

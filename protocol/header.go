@@ -110,6 +110,9 @@ func (p ParamHeader) Check(h http.Header, arguments jsontext.Value) error {
 
 func (p ParamHeader) value(v jsontext.Value) (string, jsontext.Kind) {
 	for _, name := range p.Path {
+		if v.Kind() == jsontext.KindString { // the handler may get the object inside it
+			v = unquoteBytes(v)
+		}
 		var members map[string]jsontext.Value
 		if json.Unmarshal(v, &members) != nil || members[name] == nil {
 			return "", jsontext.KindNull

@@ -22,7 +22,7 @@ type Entry[T Listed[T]] struct {
 
 // NewEntry returns the entry for value, or an error if it cannot be encoded.
 func NewEntry[T Listed[T]](value T) (*Entry[T], error) {
-	e := &Entry[T]{value: value}
+	e := &Entry[T]{value: value.in(versions[0])} // a copy, since older revisions are encoded later
 	_, err := e.encoding(0)
 	return e, err
 }

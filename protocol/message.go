@@ -46,6 +46,7 @@ func (m *Message) IsRequest() bool { return m.Method != "" && !m.ID.IsZero() }
 // deep and free of duplicate keys. Even when it fails, it sets the ID and the
 // method if they can be found, so that the error can be answered.
 func (m *Message) Parse(data []byte, maxDepth int) *Error {
+	*m = Message{}
 	p := parsers.Get().(*parser)
 	p.start(data)
 	err := p.message(m)

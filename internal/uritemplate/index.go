@@ -3,6 +3,7 @@ package uritemplate
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -81,14 +82,23 @@ func (x *Index[V]) Remove(t *Template) {
 // Clone returns an independent snapshot, in constant time.
 func (x *Index[V]) Clone() *Index[V] { return new(*x) }
 
-// Match returns the value of the most specific template that matches uri, and
-// its variables, percent-decoded once. An absent variable has no key.
+// A Match is the template that a URI belongs to.
+type Match[V any] struct {
+	Value V
+	// URI is the URI without the escapes that make no difference.
+	URI string
+	// Vars are percent-decoded once. An absent variable has no key.
+	Vars url.Values
+}
+
+// Match finds the most specific template that matches uri.
 //
 // The error wraps [ErrNoMatch] when no template fits, also when the query has a
 // member that the template lacks. Any other error says why the URI is refused.
-func (x *Index[V]) Match(uri string) (v V, vars url.Values, err error) {
-	if uri, err = normalize(uri); err != nil {
-		return v, nil, err
+func (x *Index[V]) Match(uri string) (Match[V], error) {
+	uri, err := normalize(uri, reserved)
+	if err != nil {
+		return Match[V]{}, err
 	}
 	path, _, _ := strings.Cut(uri, "#")
 	path, _, _ = strings.Cut(path, "?")
@@ -105,11 +115,20 @@ func (x *Index[V]) Match(uri string) (v V, vars url.Values, err error) {
 		}
 	}
 	if best == nil {
-		return v, nil, ErrNoMatch
+		return Match[V]{}, ErrNoMatch
 	}
 	captures, _ := best.matchPath(scratch[:0], path)
-	if vars, err = best.bind(captures, tail); err != nil {
-		return v, nil, err
+	vars, err := best.bind(captures, tail)
+	if err != nil {
+		return Match[V]{}, err
 	}
-	return best.value, vars, nil
+	// Where a%2Fb and a/b give the same values, both go wherever a/b goes.
+	if plain, _ := normalize(path, "%?#{}"); plain != path {
+		if captures, ok := best.matchPath(scratch[:0], plain); ok {
+			if same, _ := best.bind(captures, tail); maps.EqualFunc(vars, same, slices.Equal) {
+				return x.Match(plain + tail)
+			}
+		}
+	}
+	return Match[V]{best.value, uri, vars}, nil
 }

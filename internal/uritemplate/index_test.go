@@ -75,7 +75,7 @@ var matches = []struct{ pattern, uri, want string }{
 
 func TestMatch(t *testing.T) {
 	for _, tt := range matches {
-		_, vars, err := index(t, tt.pattern).Match(tt.uri)
+		_, vars, err := match(index(t, tt.pattern), tt.uri)
 		got := fmt.Sprint(vars)
 		if err != nil {
 			got = err.Error()
@@ -121,7 +121,7 @@ func TestMoreSpecificWins(t *testing.T) {
 		r.Shuffle(len(patterns), reflect.Swapper(patterns))
 		x := index(t, patterns...)
 		for uri, want := range winners {
-			if got, _, err := x.Match(uri); got != want {
+			if got, _, err := match(x, uri); got != want {
 				t.Fatalf("%v: %s went to %q, %v", patterns, uri, got, err)
 			}
 		}
@@ -156,7 +156,7 @@ func TestRemoveAndClone(t *testing.T) {
 		t.Fatal(err)
 	}
 	for snapshot, want := range map[*uritemplate.Index[string]]string{before: "x://a{/b}", after: "x://{+all}", x: "again"} {
-		if got, _, err := snapshot.Match("x://a/1"); got != want {
+		if got, _, err := match(snapshot, "x://a/1"); got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
@@ -181,7 +181,7 @@ func TestPairs(t *testing.T) {
 		if _, err := uritemplate.Parse(pattern); err == nil && sets[pattern] == nil {
 			x := index(t, pattern)
 			for _, uri := range uris {
-				_, _, err := x.Match(uri)
+				_, _, err := match(x, uri)
 				sets[pattern] = append(sets[pattern], err == nil)
 			}
 		}
@@ -200,7 +200,7 @@ func TestPairs(t *testing.T) {
 			if (err != nil) != (shared != "" && onlyA == onlyB) {
 				t.Fatalf("%s and %s share %q: %v", a, b, shared, err)
 			}
-			if got, _, _ := x.Match(shared); err == nil && shared != "" && (got == b) != onlyA {
+			if got, _, _ := match(x, shared); err == nil && shared != "" && (got == b) != onlyA {
 				t.Fatalf("of %s and %s, %s went to %s", a, b, shared, got)
 			}
 		}
@@ -214,7 +214,7 @@ func FuzzMatch(f *testing.F) {
 	const fixed = "x://{a}/b{/c}{?d}"
 	roundTrip, expander := index(f, fixed), rfc6570.MustNew(fixed)
 	f.Fuzz(func(t *testing.T, pattern, uri string) {
-		if _, vars, err := roundTrip.Match("x://" + url.PathEscape(uri) + "/b"); err == nil {
+		if _, vars, err := match(roundTrip, "x://"+url.PathEscape(uri)+"/b"); err == nil {
 			if vars.Get("a") != uri || slices.Contains(strings.Split(strings.ReplaceAll(uri, `\`, "/"), "/"), "..") {
 				t.Fatalf("%q came out as %q", uri, vars)
 			}
@@ -222,7 +222,7 @@ func FuzzMatch(f *testing.F) {
 			ascii := url.PathEscape(uri)
 			value := rfc6570.String(ascii)
 			expanded, _ := expander.Expand(rfc6570.Values{"a": value, "c": value, "d": value})
-			if _, vars, err := roundTrip.Match(expanded); vars.Get("c") != ascii || vars.Get("d") != ascii {
+			if _, vars, err := match(roundTrip, expanded); vars.Get("c") != ascii || vars.Get("d") != ascii {
 				t.Fatalf("%s came out as %q, %v", expanded, vars, err)
 			}
 		}
@@ -235,7 +235,7 @@ func FuzzMatch(f *testing.F) {
 		if x.Add(template, "") == nil {
 			t.Fatalf("%s does not conflict with itself", pattern)
 		}
-		if _, vars, err := x.Match(uri); err == nil {
+		if _, vars, err := match(x, uri); err == nil {
 			for _, name := range template.Names() {
 				if !vars.Has(name) && !template.Optional(name) || len(vars[name]) > 1 && !template.Exploded(name) ||
 					strings.Contains(vars.Get(name), "\x00") {
@@ -267,7 +267,7 @@ func BenchmarkMatch(b *testing.B) {
 				x, uri := index(b, numbered(shape[1], count)...), fmt.Sprintf(shape[2], count-1)
 				b.ReportAllocs()
 				for b.Loop() {
-					if _, _, err := x.Match(uri); err != nil {
+					if _, _, err := match(x, uri); err != nil {
 						b.Fatal(err)
 					}
 				}
@@ -285,6 +285,26 @@ func BenchmarkAdd(b *testing.B) {
 					index(b, patterns...)
 				}
 			})
+		}
+	}
+}
+
+func match[V any](x *uritemplate.Index[V], uri string) (V, url.Values, error) {
+	m, err := x.Match(uri)
+	return m.Value, m.Vars, err
+}
+
+func TestEscapedDelimitersReachTheSameTemplate(t *testing.T) {
+	x := index(t, "file:///{path}", "file:///private/{path}", "user://{id}/key", "user://root@corp/key", "doc://{id}", "doc://{a}/{b}")
+	for uri, want := range map[string][2]string{
+		"file:///private%2Fa":      {"file:///private/{path}", "file:///private/a"},
+		"file:///%70rivate%2f1%25": {"file:///private/{path}", "file:///private/1%25"},
+		"file:///private%252Fa":    {"file:///{path}", "file:///private%252Fa"},
+		"user://root%40corp/key":   {"user://root@corp/key", "user://root@corp/key"},
+		"doc://a%2Fb":              {"doc://{id}", "doc://a%2Fb"},
+	} {
+		if m, err := x.Match(uri); err != nil || [2]string{m.Value, m.URI} != want {
+			t.Errorf("%s: got %+v, %v; want %v", uri, m, err, want)
 		}
 	}
 }

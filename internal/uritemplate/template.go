@@ -120,7 +120,7 @@ func (t *Template) parse() error {
 func (t *Template) split() (pieces []piece, err error) {
 	for rest := t.pattern; rest != ""; {
 		literal, after, found := strings.Cut(rest, "{")
-		if literal, err = normalize(literal); err != nil {
+		if literal, err = normalize(literal, reserved); err != nil {
 			return nil, err
 		}
 		if literal != "" {

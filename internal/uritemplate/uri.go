@@ -10,10 +10,13 @@ import (
 	"unicode/utf8"
 )
 
-// normalize decodes every escape that has no meaning of its own, so that
-// %61dmin cannot slip past a template for admin to a more general one. It keeps
-// %25, so that values are still decoded only once.
-func normalize(s string) (string, error) {
+// reserved are the characters whose escapes may have a meaning of their own.
+const reserved = "%/?#{}:@!$&'()*+,;=[]"
+
+// normalize decodes every escape except those of keep, so that %61dmin cannot
+// slip past a template for admin to a more general one. Keeping %25 means that
+// values are still decoded only once.
+func normalize(s, keep string) (string, error) {
 	if strings.Contains(s, "\x00") || strings.Contains(s, "%00") {
 		return "", errors.New("the URI holds a NUL character")
 	}
@@ -32,7 +35,7 @@ func normalize(s string) (string, error) {
 		if err != nil || len(digits) < 2 {
 			return "", fmt.Errorf("the URI has the bad escape %q", "%"+digits)
 		}
-		if s = after[2:]; strings.IndexByte("%/?#{}:@!$&'()*+,;=[]", byte(c)) >= 0 {
+		if s = after[2:]; strings.IndexByte(keep, byte(c)) >= 0 {
 			b = append(b, '%', hex[c>>4], hex[c&15])
 		} else {
 			b = append(b, byte(c))
