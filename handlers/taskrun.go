@@ -224,7 +224,7 @@ func (r *taskRun) finalState(req *pipeline.Request, o outcome) (final *protocol.
 		o.err = cause
 	}
 	response := req.Respond(o.result, o.err)
-	task.Status, task.StatusMessage = protocol.TaskCompleted, ""
+	task.Status, task.StatusMessage, task.InputRequests = protocol.TaskCompleted, "", nil
 	if response.Error == nil {
 		var err error
 		if task.Result, err = response.AppendResult(nil); err == nil {
