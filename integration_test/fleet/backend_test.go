@@ -98,9 +98,11 @@ func allKeysExpire(t *testing.T, s *server, prefix string) (keys []string) {
 func TestSingleServer(t *testing.T) {
 	t.Parallel()
 	s := startRedis(t)
+	// These are the rights that docs/deployment.md names.
+	s.do("acl", "setuser", "mcp", "on", ">secret", "~test:*", "&test:*", "+@connection", "+@scripting", "+@hash", "+@pubsub", "+del", "+pexpire", "+pttl", "+time")
 	for _, protocol := range []int{2, 3} {
 		statetest.Run(t, func(t *testing.T) state.Backend {
-			return redis.New(closing(t, goredis.NewClient(&goredis.Options{Addr: s.Addr, Protocol: protocol})), "test")
+			return redis.New(closing(t, goredis.NewClient(&goredis.Options{Addr: s.Addr, Protocol: protocol, Username: "mcp", Password: "secret"})), "test")
 		})
 	}
 	allKeysExpire(t, s, "test")
@@ -168,6 +170,17 @@ func TestCluster(t *testing.T) {
 	w.recovers()
 	_, err := b.Get(t.Context(), key, 0)
 	must(t, err)
+
+	// Resharding moves the topic's slot from under a subscription.
+	w, heir := newWatch(t, b), shard(elsewhere)
+	slot, heirID := heir.admin.ClusterKeySlot(t.Context(), key.ID).Val(), heir.admin.ClusterMyID(t.Context()).Val()
+	spare.do("flushall")
+	eventually(t, "news of the takeover", func() bool {
+		return heir.admin.Do(t.Context(), "cluster", "setslot", slot, "importing", spare.admin.ClusterMyID(t.Context()).Val()).Err() == nil
+	})
+	heir.do("cluster", "setslot", slot, "node", heirID)
+	spare.do("cluster", "setslot", slot, "node", heirID)
+	w.recovers()
 }
 
 func TestSentinel(t *testing.T) {

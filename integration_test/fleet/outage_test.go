@@ -107,6 +107,50 @@ func busGap(t *testing.T, f *fleet) {
 	}
 }
 
+// undeliveredAnswer has Redis read sessions but refuse to publish.
+func undeliveredAnswer(t *testing.T, f *fleet) {
+	c := f.open("ann")
+	request := c.toolRequest("ask", "")
+	asking := c.post(request)
+	question := asking.next()
+	f.redis.do("acl", "setuser", "default", "-spublish")
+	for _, message := range []object{answer(question), cancellation(request)} {
+		equal(t, "a message that was not passed on", c.avoid(asking.replica).post(message).status, http.StatusServiceUnavailable)
+	}
+	f.redis.do("acl", "setuser", "default", "+spublish")
+	eventually(t, "the answer to be taken", func() bool { return c.post(answer(question)).status == http.StatusAccepted })
+	equal(t, "the call", get(asking.next(), "result.content.text"), "hello Ann")
+}
+
+// silenceInOutage has Redis fail while one replica waits for another.
+func silenceInOutage(t *testing.T, f *fleet) {
+	c := f.open("ann")
+	broken := c.post(c.toolRequest("wait", ""))
+	broken.expect("progress")
+	c.avoid(broken.replica)
+	must(t, f.at(broken.replica).Process.Signal(syscall.SIGSTOP))
+	asked := f.redis.admin.SSubscribe(t.Context(), "fleet:{replica%2F"+broken.lastID[2:12]+"}:topic")
+	defer func() { _ = asked.Close() }()
+	_, err := asked.Receive(t.Context())
+	must(t, err)
+	go func() {
+		_, _ = asked.ReceiveMessage(t.Context())
+		f.redis.Kill()
+	}()
+	resumed := c.send(http.MethodGet, nil, http.Header{"Last-Event-Id": {broken.lastID}})
+	equal(t, "resuming", resumed.status, http.StatusServiceUnavailable)
+}
+
+// newReplicaWaitsForLeases starts a replica as if just after a long outage,
+// before the runner of a task has renewed its lease.
+func newReplicaWaitsForLeases(t *testing.T, f *fleet) {
+	running := f.stateless("ann").start("wait_task", "")
+	must(t, f.at(running.runner).Process.Signal(syscall.SIGSTOP))
+	f.redis.do("del", "fleet:{"+get(running.id, "taskId")+"}:lease")
+	_, running.url = rig.Serve(t, f.bin, f.args...)
+	equal(t, "the task", get(running.get(), "status"), "working")
+}
+
 func rollingRestart(t *testing.T, f *fleet) {
 	c, _ := f.furnished("ann")
 	s := c.listen("")
