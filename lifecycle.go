@@ -1,6 +1,7 @@
 package mcpipe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,10 +23,11 @@ type Hook = func(ctx context.Context) error
 type lifecycle struct {
 	ready atomic.Bool // started, with no hook pending
 
-	running sync.Mutex // held while start-up hooks run
-	joined  bool
-	stopped bool
-	failure error
+	stopped  atomic.Bool
+	running  chan struct{} // full while start-up hooks run
+	joined   bool
+	failure  error
+	reported sync.Once
 
 	mu       sync.Mutex
 	starting []Hook
@@ -35,7 +37,8 @@ type lifecycle struct {
 	outcome  error
 }
 
-// OnStart adds a hook. Hooks run once, in order, before the next request is served.
+// OnStart adds a hook. Hooks run once, in order, before the next connection or
+// HTTP request is served.
 func (s *Server) OnStart(hook Hook) {
 	s.life.mu.Lock()
 	defer s.life.mu.Unlock()
@@ -58,9 +61,9 @@ func (s *Server) Start(ctx context.Context) error {
 	if l.ready.Load() {
 		return nil
 	}
-	l.running.Lock()
-	defer l.running.Unlock()
-	for l.failure == nil && !l.stopped {
+	l.running <- struct{}{}
+	defer func() { <-l.running }()
+	for l.failure == nil && !l.stopped.Load() {
 		hook := l.nextHook()
 		if hook == nil && l.joined {
 			break
@@ -88,9 +91,29 @@ func (l *lifecycle) nextHook() Hook {
 	return hook
 }
 
+// stop lets no further start-up hook begin, and waits for one that is running.
+func (l *lifecycle) stop(ctx context.Context) error {
+	if l.stopped.Store(true); len(l.running) == 0 {
+		return nil
+	}
+	select {
+	case l.running <- struct{}{}:
+		<-l.running
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // startForClient keeps the values and the patience of whichever client happens
-// to come first away from the hooks.
-func (s *Server) startForClient() error { return s.Start(context.Background()) }
+// to come first away from the hooks. Clients are not told why a start failed, so it logs that.
+func (s *Server) startForClient() error {
+	err := s.Start(context.Background())
+	if err != nil {
+		s.life.reported.Do(func() { s.options.Logger.Error().Err(err).Msg("the server failed to start") })
+	}
+	return err
+}
 
 func (s *Server) runHook(ctx context.Context, hook Hook) (err error) {
 	defer func() {
@@ -107,13 +130,7 @@ func (s *Server) runHook(ctx context.Context, hook Hook) (err error) {
 func (s *Server) Shutdown(ctx context.Context) error {
 	l := &s.life
 	l.shutdown.Do(func() {
-		l.running.Lock()
-		l.stopped = true
-		l.running.Unlock()
-		late := s.sessions.Drain(ctx)
-		if err := s.hub.Drain(ctx); late == nil {
-			late = err
-		}
+		late := cmp.Or(l.stop(ctx), s.sessions.Drain(ctx), s.hub.Drain(ctx))
 		faults := []error{late, s.sessions.Close()}
 		s.hub.Close()
 		if ctx.Err() != nil {

@@ -58,7 +58,7 @@ func New(name, version string, options ...Options) *Server {
 		o.Backend = state.NewMemory()
 	}
 	sealer, err := seal.New(o.StateKeys, o.Backend, o.Limits.AnswerTimeout)
-	s.life.failure = err
+	s.life.failure, s.life.running = err, make(chan struct{}, 1)
 	s.mux = handlers.NewMux(o.Items)
 	s.shared = pipeline.Server{
 		Info:    protocol.Implementation{Name: name, Version: version, Title: o.Title, Description: o.Description, WebsiteURL: o.WebsiteURL, Icons: o.Icons},

@@ -55,6 +55,7 @@ type call struct {
 
 	mu    sync.Mutex // held while sending, so that nothing follows the reply
 	ended bool
+	spoke bool // it has sent something
 }
 
 type callKey struct{}
@@ -93,6 +94,8 @@ func (m *Manager) newEvent(o *origin, method string) *call {
 
 func (c *call) listens() bool { return c.req.Method == protocol.MethodListen }
 
+func everyCall(*call) bool { return true }
+
 func (c *call) list() *callList {
 	if c.session != nil {
 		return &c.session.calls
@@ -123,14 +126,14 @@ func (c *call) begin(limited bool) {
 // Run serves a call that has begun, and answers it.
 func (c *call) Run() {
 	result, err := c.serve()
-	if c.slot == slotHeld {
-		<-c.session.slots.taken
-	}
 	c.mu.Lock()
 	c.ended = true
 	c.mu.Unlock()
 	reply, fault := c.respond(result, err)
 	c.out.finish(c, reply, fault)
+	if c.slot != slotNone { // only now, or replies would pile up for a client that does not read
+		c.session.slots.free(c)
+	}
 	c.end()
 }
 
@@ -213,6 +216,7 @@ func (c *call) send(ctx context.Context, b *buffer) error {
 		b.free()
 		return pipeline.ErrNoListener
 	}
+	c.spoke = true
 	return c.out.send(ctx, b)
 }
 

@@ -97,16 +97,15 @@ func (s *session) connect(closing context.Context, conn Conn, by opening, o *ori
 // startChannel starts a feed with which the session lives and dies. The session
 // drains when closing is done.
 func (s *session) startChannel(closing context.Context, by opening, w writer, hangUp func(reason error)) error {
-	watching, stop := context.WithCancel(closing)
 	f := s.newFeed(s.id, by, w, func(reason error) {
-		stop()
+		s.abort(reason) // first, since hanging up may take a moment
 		hangUp(reason)
 		s.close(reason)
 	})
 	if err := f.start(closing); err != nil {
 		return err
 	}
-	context.AfterFunc(watching, func() { s.drain(protocol.ErrShuttingDown) }) // nothing, once it has closed
+	f.drainOn(closing)
 	return nil
 }
 
@@ -117,7 +116,7 @@ func (s *session) wrapUp(reason error) {
 		select {
 		case <-s.done:
 		case <-time.After(s.m.limits.Grace):
-			s.calls.cancel(func(*call) bool { return true }, protocol.ErrShuttingDown)
+			s.calls.cancel(everyCall, protocol.ErrShuttingDown)
 			select { // a moment for them to say so
 			case <-s.done:
 			case <-time.After(closingTimeout):

@@ -49,10 +49,10 @@ func (e *eventStream) write(events []byte) error {
 		h.Set("X-Accel-Buffering", "no")
 	}
 	timeout := e.m.limits.WriteTimeout
-	if e.hurried.Load() {
-		timeout = min(timeout, closingTimeout)
-	}
 	e.setDeadline(time.Now().Add(allowance(timeout, len(events))))
+	if e.hurried.Load() { // asked afterwards, so as not to undo a hurry that comes meanwhile
+		e.setDeadline(time.Now().Add(allowance(min(timeout, closingTimeout), len(events))))
+	}
 	if _, e.err = e.w.Write(events); e.err == nil {
 		e.err = http.NewResponseController(e.w).Flush()
 	}

@@ -25,10 +25,12 @@ type feed struct {
 	out      outbox
 	onClose  func(reason error)
 	detached atomic.Bool // its client is gone, but may resume
+	complete bool        // for onClose: every announcement has been written
 
 	mu       sync.Mutex
 	listener pipeline.Listener
 	expiry   *time.Timer
+	unwatch  func() bool
 	closed   bool
 }
 
@@ -75,6 +77,15 @@ func (f *feed) watchExpiry() {
 	}
 }
 
+// drainOn drains the session when closing is done, unless the feed has closed by then.
+func (f *feed) drainOn(closing context.Context) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.closed {
+		f.unwatch = context.AfterFunc(closing, func() { f.session.drain(protocol.ErrShuttingDown) })
+	}
+}
+
 func (s *session) currentFeed() *feed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,8 +99,8 @@ func (s *session) releaseFeed(ctx context.Context, id string) {
 	}
 }
 
-// listen starts announcements, once the session is initialized, and brings the
-// subscriptions up to date.
+// listen starts announcements for the session's subscriptions, once it is
+// initialized, in place of any earlier ones.
 func (f *feed) listen(ctx context.Context) error {
 	// The lock spans the read, so a change that arrives meanwhile is applied after it.
 	f.mu.Lock()
@@ -97,14 +108,18 @@ func (f *feed) listen(ctx context.Context) error {
 	if f.closed || f.session.version() == "" {
 		return nil
 	}
-	if f.listener == nil {
-		f.listener = f.session.m.cfg.Listen(f.opening.ctx, f.opening.call.req, f)
-	}
 	uris, err := f.session.Subscriptions(ctx)
+	if err != nil {
+		return err
+	}
+	if f.listener != nil {
+		defer f.listener.Close()
+	}
+	f.listener = f.session.m.cfg.Listen(f.opening.ctx, f.opening.call.req, f)
 	for _, uri := range uris {
 		f.listener.SetSubscribed(uri, true)
 	}
-	return err
+	return nil
 }
 
 // with calls do with the listener, if there is one.
@@ -135,14 +150,16 @@ func (f *feed) close(reason error) {
 	if f.expiry != nil {
 		f.expiry.Stop()
 	}
+	if f.unwatch != nil {
+		f.unwatch()
+	}
 	f.mu.Unlock()
 	if was {
 		return
 	}
-	if listener != nil {
-		listener.Close()
-	}
+	handedOver := listener == nil || listener.Close()
 	f.out.close(reason)
+	f.complete = handedOver && f.out.empty()
 	s := f.session
 	s.mu.Lock()
 	if s.feed == f {

@@ -102,8 +102,12 @@ func (m *Manager) leaveFleet() {
 func (m *Manager) catchUp() {
 	go func() {
 		for _, s := range m.all() {
-			if f := s.currentFeed(); f != nil && s.stored && s.refresh(m.closing) == nil {
-				_ = f.listen(m.closing)
+			switch f := s.currentFeed(); {
+			case f == nil || !s.stored || s.refresh(m.closing) != nil:
+			case s.field(fieldFeed) != f.id:
+				f.close(errReplaced)
+			case f.listen(m.closing) == nil:
+				f.with(pipeline.Listener.Resync)
 			}
 		}
 	}()
@@ -122,9 +126,9 @@ func (m *Manager) publish(ctx context.Context, topic string, o *order) error {
 }
 
 // broadcast has every replica obey o, this one first.
-func (m *Manager) broadcast(ctx context.Context, o *order) {
+func (m *Manager) broadcast(ctx context.Context, o *order) error {
 	m.obey(ctx, o)
-	_ = m.publish(context.WithoutCancel(ctx), topicAll, o)
+	return m.publish(context.WithoutCancel(ctx), topicAll, o)
 }
 
 func (m *Manager) isLocal(id string) bool { return strings.HasPrefix(id, m.fleet.replica) }
@@ -168,6 +172,9 @@ func (m *Manager) ask(ctx context.Context, id string, o *order) (*order, error) 
 	case done := <-inbox:
 		return done.outcome()
 	case <-time.After(timeout):
+		if _, err := m.cfg.Backend.Get(ctx, sessionKey(o.Session), 0); err != nil {
+			return nil, storeError(err) // the silence may be the backend's
+		}
 		return nil, errNoSession
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -199,7 +206,11 @@ func (m *Manager) route(ctx context.Context, o *order) error {
 	if err != nil {
 		return err
 	}
-	return m.tellFeed(ctx, where, o)
+	err = m.tellFeed(ctx, where, o)
+	if where != o.Session && errors.Is(err, errNoSession) { // the record exists; only its stream is gone
+		return pipeline.ErrNoListener
+	}
+	return err
 }
 
 func (m *Manager) hear(data []byte) {

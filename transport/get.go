@@ -148,7 +148,7 @@ func (w *feedWriter) detach() {
 
 func (w *feedWriter) onClose(reason error) {
 	close(w.closed)
-	if errors.Is(reason, errReplaced) && w.feed.out.empty() {
+	if errors.Is(reason, errReplaced) && w.feed.complete {
 		w.replay.finish()
 	} else {
 		w.replay.discard() // it lacks what comes next, so a client that resumes must read again
@@ -168,7 +168,13 @@ var errStreamGone = protocol.ErrTransport.
 func (m *Manager) resumeCall(r *http.Request, stream *eventStream, by opening, from eventID) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(m.closingFor(r), func() {
+	closing := m.closingFor(r)
+	if m.isLocal(from.stream) { // a shutdown waits for the call, so it waits for the reply too
+		closing = m.closing
+		m.acquire(&m.running)
+		defer m.release(&m.running)
+	}
+	defer context.AfterFunc(closing, func() {
 		stream.hurry()
 		cancel()
 	})()
@@ -177,6 +183,9 @@ func (m *Manager) resumeCall(r *http.Request, stream *eventStream, by opening, f
 	}
 	id := by.call.session.id
 	missed, err := m.fetch(ctx, id, from, false)
+	if missed.Done && missed.Gap && len(missed.Events) == 0 {
+		err = errStreamGone // there was no room to keep the reply
+	}
 	switch {
 	case err != nil:
 		writeError(stream.w, by.call.req.Respond(nil, err).Error)
@@ -186,7 +195,7 @@ func (m *Manager) resumeCall(r *http.Request, stream *eventStream, by opening, f
 		return
 	}
 	stream.keep()
-	for err == nil && stream.write(missed.appendEvents(nil, from)) == nil && !missed.Done {
+	for err == nil && stream.write(missed.appendEvents(nil, from)) == nil && !missed.Done && ctx.Err() == nil {
 		from.number = missed.Last
 		missed, err = m.fetch(ctx, id, from, true)
 	}

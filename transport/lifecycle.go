@@ -28,11 +28,9 @@ func (m *Manager) Middleware(next pipeline.Handler) pipeline.Handler {
 		case pipeline.MethodOpen, pipeline.MethodClose, protocol.MethodPing, protocol.NotifyInitialized:
 			return nil, nil
 		case pipeline.MethodReply:
-			c.deliverAnswer(ctx)
-			return nil, nil
+			return nil, c.deliverAnswer(ctx)
 		case protocol.NotifyCancelled:
-			c.cancelOther(ctx, req)
-			return nil, nil
+			return nil, c.cancelOther(ctx, req)
 		case protocol.MethodSetLevel:
 			return nil, c.setLevel(ctx, req)
 		}
@@ -108,15 +106,16 @@ func (c *call) setLevel(ctx context.Context, req *pipeline.Request) error {
 }
 
 // cancelOther ignores a malformed or late cancellation, as MCP says to.
-func (c *call) cancelOther(ctx context.Context, req *pipeline.Request) {
+func (c *call) cancelOther(ctx context.Context, req *pipeline.Request) error {
 	var params protocol.CancelledParams
 	s := c.session
 	if s == nil || req.Params().Decode(&params) != nil || params.RequestID.IsZero() {
-		return
+		return nil
 	}
-	if !s.cancelRequest(params.RequestID) && s.stored {
-		c.m.broadcast(ctx, &order{Op: opCancel, Session: s.id, ID: params.RequestID})
+	if s.cancelRequest(params.RequestID) || !s.stored {
+		return nil
 	}
+	return c.m.broadcast(ctx, &order{Op: opCancel, Session: s.id, ID: params.RequestID})
 }
 
 func (s *session) cancelRequest(id protocol.ID) bool {

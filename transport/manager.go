@@ -122,6 +122,12 @@ func (m *Manager) counter(c *call) *int {
 	return &m.running
 }
 
+func (m *Manager) acquire(count *int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	*count++
+}
+
 func (m *Manager) release(count *int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -163,7 +169,6 @@ func (m *Manager) Drain(ctx context.Context) error {
 	m.mu.Unlock()
 	err := m.await(ctx, &m.running)
 	if err != nil {
-		everyCall := func(*call) bool { return true }
 		m.loose.cancel(everyCall, protocol.ErrShuttingDown)
 		for _, s := range m.all() {
 			s.calls.cancel(everyCall, protocol.ErrShuttingDown)
@@ -193,6 +198,7 @@ func (m *Manager) Close() error {
 	}
 	m.mu.Unlock()
 	m.leaveFleet()
+	m.workers.Close()
 	return errors.Join(stuck, err)
 }
 

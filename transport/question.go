@@ -18,7 +18,7 @@ func (c *call) Ask(ctx context.Context, questions map[string]protocol.Question) 
 		return nil, errors.ErrUnsupported
 	}
 	s := c.session
-	if c.Session(c.req.Caller()) == nil && !c.admitted.Load() {
+	if c.over.Load() || c.Session(c.req.Caller()) == nil && !c.admitted.Load() {
 		return nil, pipeline.ErrNoListener
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.m.limits.AnswerTimeout, errNoAnswer)
@@ -110,16 +110,19 @@ func (s *session) deafen() {
 	s.deaf, s.questions = true, nil
 }
 
-// deliverAnswer ignores an answer that nobody waits for.
-func (c *call) deliverAnswer(ctx context.Context) {
+// deliverAnswer ignores an answer that nobody waits for. It fails if the client
+// should send the answer again.
+func (c *call) deliverAnswer(ctx context.Context) error {
 	s, asker := c.session, c.answer.ID.String()
 	if s == nil || !validID(asker) {
-		return
+		return nil
 	}
 	o := &order{Op: opAnswer, Session: s.id, ID: c.answer.ID, Message: c.answer.Result, Error: c.answer.Error}
-	if s.stored {
-		c.m.tell(ctx, asker, o)
-	} else {
-		c.m.obey(ctx, o)
+	if !s.stored {
+		asker = s.id // a socket's calls all run here
 	}
+	if _, err := c.m.ask(ctx, asker, o); errors.Is(err, protocol.ErrUnavailable) {
+		return err
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
 	"github.com/mcpipe/mcpipe/state"
 )
@@ -72,6 +73,9 @@ func (m *Manager) load(ctx context.Context, id, transport string) (*session, err
 			return nil, err
 		}
 		return s, nil
+	}
+	if transport == pipeline.TransportSSE && m.isLocal(id) {
+		return nil, errNoSession // its stream was here and has closed, whatever the record still says
 	}
 	fields, err := m.read(ctx, id)
 	if err != nil {
@@ -145,7 +149,7 @@ func (m *Manager) end(ctx context.Context, id string) (found bool, err error) {
 		return false, storeError(err)
 	}
 	_, _ = m.cfg.Backend.Delete(ctx, subscriptionsKey(id)) // it expires anyway
-	m.broadcast(ctx, &order{Op: opClose, Session: id})
+	_ = m.broadcast(ctx, &order{Op: opClose, Session: id}) // failing that, replicas find the record gone
 	return true, nil
 }
 

@@ -160,10 +160,11 @@ type backlog struct {
 }
 
 // since returns what follows event number after in a stream, or nil if the stream
-// is unknown. With wait, it waits a while for there to be something.
+// is unknown. With wait, which only a call's stream allows, it waits a while for
+// there to be something.
 func (s *session) since(ctx context.Context, stream string, after int, wait bool) *backlog {
 	s.mu.Lock()
-	i := slices.IndexFunc(s.replays, func(r *replay) bool { return r.id == stream })
+	i := slices.IndexFunc(s.replays, func(r *replay) bool { return r.id == stream && (!wait || r.kind == replayOfCall) })
 	if i < 0 {
 		s.mu.Unlock()
 		return nil

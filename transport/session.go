@@ -110,7 +110,7 @@ func (s *session) finish(c *call, reply *buffer, _ *protocol.Error) {
 	}
 	ctx := context.WithoutCancel(c)
 	err := s.send(ctx, reply)
-	if err == nil && c.listens() && c.admitted.Load() {
+	if err == nil && c.listens() && c.spoke {
 		// On a shared channel, this is how MCP says that the server ended a subscription.
 		if b, err := encode(protocol.ID{}, protocol.NotifyCancelled, protocol.CancelledParams{RequestID: c.req.ID}); err == nil {
 			_ = s.send(ctx, b)
@@ -137,6 +137,14 @@ func (s *session) drain(reason error) {
 	}
 	s.calls.cancel((*call).listens, protocol.ErrShuttingDown)
 	s.settle()
+}
+
+// abort refuses new calls, and cancels those that run.
+func (s *session) abort(reason error) {
+	s.mu.Lock()
+	s.ending = cmp.Or(s.ending, reason)
+	s.mu.Unlock()
+	s.calls.cancel(everyCall, reason)
 }
 
 func (s *session) endReason() error {
@@ -177,7 +185,7 @@ func (s *session) close(reason error) {
 	s.mu.Unlock()
 
 	held := s.m.forget(s)
-	s.calls.cancel(func(*call) bool { return true }, reason)
+	s.calls.cancel(everyCall, reason)
 	if f != nil {
 		f.close(reason)
 	}

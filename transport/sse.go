@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -167,8 +168,11 @@ func (m *Manager) postSSE(w http.ResponseWriter, r *http.Request) {
 		calls = []*call{m.parse(o, data)}
 	}
 	for _, c := range calls {
-		if !c.inOrder() {
-			c.onAdmit = func(context.Context) { post.decide(nil) }
+		inOrder := c.inOrder()
+		c.onAdmit = func(context.Context) {
+			if post.admitted.Store(true); !inOrder {
+				post.decide(nil)
+			}
 		}
 		c.begin(true)
 		m.workers.Go(c)
@@ -197,9 +201,10 @@ func withQuery(r *http.Request, opening string) *http.Request {
 // An ssePost is the sink of a legacy POST. The POST is held until its message is
 // admitted, so that a refusal reaches whoever sent it and not the stream's owner.
 type ssePost struct {
-	session *session
-	once    sync.Once
-	verdict chan *protocol.Error
+	session  *session
+	admitted atomic.Bool // some message of it was
+	once     sync.Once
+	verdict  chan *protocol.Error
 }
 
 func (p *ssePost) decide(fault *protocol.Error) (first bool) {
@@ -215,11 +220,13 @@ func (p *ssePost) send(ctx context.Context, b *buffer) error {
 }
 
 func (p *ssePost) finish(c *call, reply *buffer, fault *protocol.Error) {
-	owned := c.admitted.Load() || c.Session(c.req.Caller()) != nil
-	if fault != nil && (!owned || fault.Status != 0 && !c.admitted.Load() || reply == nil) && p.decide(fault) {
-		return
-	}
-	if p.decide(nil); p.session != nil {
+	admitted := p.admitted.Load()
+	switch {
+	case p.session == nil || !admitted && c.Session(c.req.Caller()) == nil:
+		p.decide(cmp.Or(fault, errNoSession))
+	case fault != nil && (fault.Status != 0 && !admitted || reply == nil) && p.decide(fault):
+	default:
+		p.decide(nil)
 		p.session.finish(c, reply, fault)
 	}
 }

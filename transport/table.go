@@ -81,15 +81,21 @@ func (m *Manager) makeRoom(ctx context.Context) error {
 	return protocol.ErrUnavailable.Withf("the server is at its limit of %d sessions", m.limits.Sessions)
 }
 
-// evict lets go of an idle session, and ends it unless another replica has
-// served it since this one did.
+// evict lets go of an idle session. The replica that opened it also ends it,
+// unless another may have its stream or has served it since.
 func (m *Manager) evict(ctx context.Context, s *session) {
 	const slack = time.Second
+	defer s.close(errNoSession)
+	if !m.isLocal(s.id) {
+		return
+	}
 	record, err := m.cfg.Backend.Get(ctx, sessionKey(s.id), 0)
-	if err == nil && m.limits.SessionIdle-record.TTL+slack >= m.idleFor(s) {
+	if feed := record.Fields[fieldFeed]; err != nil || feed != "" && !m.isLocal(feed) {
+		return
+	}
+	if m.limits.SessionIdle-record.TTL+slack >= m.idleFor(s) {
 		_, _ = m.end(ctx, s.id) // failing that, it expires
 	}
-	s.close(errNoSession)
 }
 
 func (m *Manager) idleFor(s *session) time.Duration {

@@ -29,6 +29,7 @@ type Pool struct {
 	idle    []chan Job // most recently used last
 	unused  int        // how many at the front have had no job since the last sweep
 	sweeper *time.Timer
+	closed  bool
 }
 
 // Go runs job on another goroutine.
@@ -46,6 +47,16 @@ func (p *Pool) Go(job Job) {
 	inbox <- job
 }
 
+// Close ends the idle goroutines now. Go still works, on goroutines that end with their job.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, inbox := range p.idle {
+		close(inbox)
+	}
+	p.idle, p.unused, p.closed = nil, 0, true
+}
+
 func (p *Pool) work(job Job) {
 	inbox := make(chan Job, 1)
 	for job != nil {
@@ -60,7 +71,7 @@ func (p *Pool) work(job Job) {
 func (p *Pool) park(inbox chan Job) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) == maxIdle {
+	if p.closed || len(p.idle) == maxIdle {
 		return false
 	}
 	p.idle = append(p.idle, inbox)
