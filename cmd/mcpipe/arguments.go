@@ -1,0 +1,108 @@
+package main
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// arguments are as the user gave them: either JSON, or text by name.
+type arguments struct {
+	json  map[string]jsontext.Value
+	pairs map[string]string
+}
+
+// parseArguments reads key=value pairs, one JSON object, or "-" for one on stdin.
+func parseArguments(args []string, stdin io.Reader) (a arguments, err error) {
+	if len(args) == 1 && (args[0] == "-" || strings.HasPrefix(strings.TrimSpace(args[0]), "{")) {
+		if args[0] != "-" {
+			stdin = strings.NewReader(args[0])
+		}
+		if err := json.UnmarshalRead(stdin, &a.json); err != nil {
+			return a, usagef("the arguments are not a JSON object: %w", err)
+		}
+		return a, nil
+	}
+	a.pairs = map[string]string{}
+	for _, arg := range args {
+		key, value, found := strings.Cut(arg, "=")
+		if _, twice := a.pairs[key]; twice {
+			return a, usagef("the argument %q is given twice", key)
+		}
+		if !found || key == "" {
+			return a, usagef("%q is not key=value; JSON must be the only argument", arg)
+		}
+		a.pairs[key] = value
+	}
+	return a, nil
+}
+
+// typed returns the arguments for a tool with that input schema.
+func (a arguments) typed(schema jsontext.Value) map[string]jsontext.Value {
+	if a.pairs == nil {
+		return a.json
+	}
+	var root map[string]any
+	_ = json.Unmarshal(schema, &root) // without it, values speak for themselves
+	properties, _ := root["properties"].(map[string]any)
+	values := map[string]jsontext.Value{}
+	for key, text := range a.pairs {
+		values[key] = toJSON(text, takesText(root, properties[key], map[string]bool{}))
+	}
+	return values
+}
+
+// texts returns the arguments for a prompt.
+func (a arguments) texts() map[string]string {
+	if a.pairs != nil {
+		return a.pairs
+	}
+	texts := map[string]string{}
+	for key, value := range a.json {
+		text := string(value)
+		if value.Kind() == jsontext.KindString {
+			_ = json.Unmarshal(value, &text) // it is a valid string
+		}
+		if value.Kind() != jsontext.KindNull {
+			texts[key] = text
+		}
+	}
+	return texts
+}
+
+// toJSON reads text as JSON, unless it is none or is meant as a string.
+func toJSON(text string, isString bool) jsontext.Value {
+	if value := jsontext.Value(text); !isString && value.IsValid() {
+		return value
+	}
+	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 becomes U+FFFD
+	return quoted
+}
+
+// takesText reports whether a schema within root says that it allows a string.
+func takesText(root map[string]any, schema any, followed map[string]bool) bool {
+	keywords, _ := schema.(map[string]any)
+	types, _ := keywords["type"].([]any)
+	enum, _ := keywords["enum"].([]any)
+	isString := func(v any) bool { _, ok := v.(string); return ok }
+	if keywords["type"] == "string" || slices.Contains(types, "string") || slices.ContainsFunc(append(enum, keywords["const"]), isString) {
+		return true
+	}
+	var options []any
+	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
+		listed, _ := keywords[keyword].([]any)
+		options = append(options, listed...)
+	}
+	if ref, _ := keywords["$ref"].(string); strings.HasPrefix(ref, "#/") && !followed[ref] {
+		followed[ref] = true
+		target := root
+		for name := range jsontext.Pointer(ref[1:]).Tokens() {
+			target, _ = target[name].(map[string]any)
+		}
+		options = append(options, target)
+	}
+	return slices.ContainsFunc(options, func(option any) bool { return takesText(root, option, followed) })
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/mcpipe/mcpipe/client"
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+// A remote is a command that talks to a server.
+type remote struct {
+	*console
+	*client.Client // set once connected
+	options        client.Options
+	json           bool
+	headers        []string
+	timeout        time.Duration
+}
+
+// An action is a command's work. A plan checks the arguments that do not name the
+// server, so that a mistake is found before anything is started.
+type (
+	action func(ctx context.Context) error
+	plan   func(args []string) (action, error)
+)
+
+var serverURL = regexp.MustCompile(`^(?i:https?|wss?)://[^/]`)
+
+// command returns the command "name [URL] operands [-- COMMAND...]".
+func (r *remote) command(name, operands, short string, plan plan) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " [URL] " + operands + " [-- COMMAND...]", Short: short, DisableFlagsInUseLine: true}
+	flags := cmd.Flags()
+	flags.BoolVar(&r.json, "json", false, "print JSON")
+	flags.StringArrayVarP(&r.headers, "header", "H", nil, "send the HTTP header `\"Name: value\"`; repeatable")
+	flags.DurationVar(&r.timeout, "timeout", 0, "give up after this long, such as 30s")
+	flags.StringVar((*string)(&r.options.Version), "revision", "", "speak only this MCP revision, such as 2025-11-25")
+	flags.StringVar(&r.options.Transport, "transport", "", "reach a URL only by http, sse or websocket")
+	flags.StringVar((*string)(&r.options.LogLevel), "log-level", "", "print the server's log messages from this level up, such as info")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var url string
+		var line []string
+		switch dash := cmd.ArgsLenAtDash(); {
+		case dash >= 0 && dash < len(args):
+			args, line = args[:dash], args[dash:]
+		case len(args) > 0 && serverURL.MatchString(args[0]):
+			url, args = args[0], args[1:]
+		default:
+			return usagef(`name the server: a URL first, or a command line after "--"`)
+		}
+		if err := r.configure(url); err != nil {
+			return err
+		}
+		work, err := plan(args)
+		if err != nil {
+			return err
+		}
+		return r.run(cmd.Context(), url, line, work)
+	}
+	return cmd
+}
+
+func (r *remote) configure(url string) error {
+	o := &r.options
+	switch {
+	case url == "" && (len(r.headers) > 0 || o.Transport != ""):
+		return usagef("--header and --transport need a URL")
+	case !slices.Contains([]string{"", "http", "sse", "websocket"}, o.Transport):
+		return usagef("--transport is http, sse or websocket")
+	case o.Version != "" && !o.Version.Supported():
+		return usagef("--revision is one of %s", protocol.Versions())
+	case o.LogLevel != "" && !o.LogLevel.Valid():
+		return usagef("--log-level is debug, info, notice, warning, error, critical, alert or emergency")
+	}
+	o.Header = http.Header{}
+	for i, header := range r.headers {
+		name, value, found := strings.Cut(header, ":")
+		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return usagef(`header %d is not of the form "Name: value"`, i+1) // its text may be a secret
+		}
+		o.Header.Add(name, value)
+	}
+	if r.bar.enabled {
+		o.OnProgress = r.bar.show
+	}
+	if r.interactive {
+		user := &interview{console: r.console}
+		o.Elicit, o.Visit = user.ask, user.ask
+	}
+	if o.LogLevel != "" {
+		o.OnLog = func(p protocol.LogParams) {
+			text, isText := p.Data.(string)
+			if !isText {
+				data, _ := json.Marshal(p.Data, json.Deterministic(true)) // it came from JSON
+				text = string(data)
+			}
+			r.logf("%s: %s", p.Level, text)
+		}
+	}
+	return nil
+}
+
+func (r *remote) run(ctx context.Context, url string, line []string, work action) (err error) {
+	if r.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("gave up after %v: %w", r.timeout, context.DeadlineExceeded))
+		defer cancel()
+	}
+	if url != "" {
+		r.Client, err = client.Dial(ctx, url, r.options)
+	} else {
+		cmd := exec.CommandContext(context.WithoutCancel(ctx), line[0], line[1:]...) // Close ends it in good order
+		cmd.Stderr = r.log
+		r.Client, err = client.Start(ctx, cmd, r.options)
+	}
+	if err != nil {
+		return exitError{exitUnreachable, err}
+	}
+	defer func() {
+		if r.bar.clear(); ctx.Err() != nil {
+			_ = r.Close() // the terminal has interrupted the server too
+		} else if err := r.Close(); err != nil {
+			r.logf("mcpipe: %v", err)
+		}
+	}()
+	return work(ctx)
+}

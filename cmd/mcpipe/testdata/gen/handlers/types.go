@@ -1,0 +1,11 @@
+// Package handlers has the name of one that the generated code imports.
+package handlers
+
+type Page[T any] struct {
+	Items  []T // One page of matches
+	Hidden hidden
+}
+
+type hidden struct {
+	N int // No other package can name this type.
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpipe/mcpipe/client"
+	"github.com/mcpipe/mcpipe/protocol"
+)
+
+func watchCommand(con *console) *cobra.Command {
+	r, count := &remote{console: con, options: client.Options{Reconnect: true}}, uint(0)
+	cmd := r.command("watch", "[URI...]", "Print changes to resources, or with no URI to the server's lists", func(uris []string) (action, error) {
+		return func(ctx context.Context) error { return r.watch(ctx, uris, count) }, nil
+	})
+	cmd.Flags().UintVarP(&count, "count", "n", 0, "exit after this many changes")
+	return cmd
+}
+
+func (r *remote) watch(ctx context.Context, uris []string, count uint) error {
+	lists := len(uris) == 0
+	sub, err := r.Subscribe(ctx, protocol.Interests{URIs: uris, Tools: lists, Resources: lists, Prompts: lists})
+	if err != nil {
+		return err
+	}
+	defer sub.Close()
+	for _, uri := range uris {
+		if !slices.Contains(sub.Accepted.URIs, uri) {
+			return exitError{exitRefused, fmt.Errorf("the server does not announce changes to %s", uri)}
+		}
+	}
+	if agreed := sub.Accepted; lists && !agreed.Tools && !agreed.Resources && !agreed.Prompts {
+		return exitError{exitRefused, errors.New("the server does not announce changes to its lists")}
+	}
+	r.logf("watching")
+	for seen := uint(0); err == nil && (count == 0 || seen < count); seen++ {
+		var change client.Change
+		if change, err = sub.Next(ctx); err == nil && r.json {
+			err = r.printJSON(change)
+		} else if err == nil {
+			err = r.println(oneLine(time.Now().Format(time.TimeOnly) + " " + strings.TrimPrefix(change.Method, "notifications/") + " " + change.URI))
+		}
+	}
+	return err
+}
