@@ -274,33 +274,35 @@ func TestFullRedisStillReadsAndDeletes(t *testing.T) {
 func TestLostReplyIsNotRetried(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"single", "cluster"} {
-		s := startRedis(t)
-		link := newWire(t, s.Addr)
-		b := connect(t, link.addr)
-		if kind == "cluster" {
-			b = redis.New(closing(t, goredis.NewClusterClient(&goredis.ClusterOptions{ClusterSlots: func(context.Context) ([]goredis.ClusterSlot, error) {
-				return []goredis.ClusterSlot{{End: 16383, Nodes: []goredis.ClusterNode{{Addr: link.addr}}}}, nil
-			}})), "test")
-		}
-		direct := connect(t, s.Addr)
-		w, ctx := newWatch(t, direct), t.Context()
-		for _, call := range []func(state.Backend, state.Key) error{
-			func(b state.Backend, k state.Key) error {
-				return b.Put(ctx, k, state.Change{Set: change.Set, TTL: time.Hour, Unless: "a"})
-			},
-			func(b state.Backend, k state.Key) error { _, err := b.Delete(ctx, k); return err },
-			func(b state.Backend, k state.Key) error { _, err := b.Take(ctx, k, time.Hour, 2); return err },
-			func(b state.Backend, k state.Key) error { return b.Publish(ctx, k.ID, []byte("once")) },
-		} {
-			must(t, call(b, state.Key{ID: "loads the script"}))
-			link.loseReply.Store(true)
-			if err := call(b, key); !unavailable(err) || errors.Is(err, state.ErrConflict) {
-				t.Errorf("%s: a call whose reply was lost = %v", kind, err)
+		t.Run(kind, func(t *testing.T) {
+			s := startRedis(t)
+			link := newWire(t, s.Addr)
+			b := connect(t, link.addr)
+			if kind == "cluster" {
+				b = redis.New(closing(t, goredis.NewClusterClient(&goredis.ClusterOptions{ClusterSlots: func(context.Context) ([]goredis.ClusterSlot, error) {
+					return []goredis.ClusterSlot{{End: 16383, Nodes: []goredis.ClusterNode{{Addr: link.addr}}}}, nil
+				}})), "test")
 			}
-		}
-		wait, err := direct.Take(ctx, key, time.Hour, 2)
-		must(t, errors.Join(err, direct.Publish(ctx, key.ID, []byte("next"))))
-		equal(t, "the wait for the second token", wait, 0)
-		equal(t, "messages", await(t, "a message", w.messages)+await(t, "a message", w.messages), "oncenext")
+			direct := connect(t, s.Addr)
+			w, ctx := newWatch(t, direct), t.Context()
+			for _, call := range []func(state.Backend, state.Key) error{
+				func(b state.Backend, k state.Key) error {
+					return b.Put(ctx, k, state.Change{Set: change.Set, TTL: time.Hour, Unless: "a"})
+				},
+				func(b state.Backend, k state.Key) error { _, err := b.Delete(ctx, k); return err },
+				func(b state.Backend, k state.Key) error { _, err := b.Take(ctx, k, time.Hour, 2); return err },
+				func(b state.Backend, k state.Key) error { return b.Publish(ctx, k.ID, []byte("once")) },
+			} {
+				must(t, call(b, state.Key{ID: "loads the script"}))
+				link.loseReply.Store(true)
+				if err := call(b, key); !unavailable(err) || errors.Is(err, state.ErrConflict) {
+					t.Errorf("a call whose reply was lost = %v", err)
+				}
+			}
+			wait, err := direct.Take(ctx, key, time.Hour, 2)
+			must(t, errors.Join(err, direct.Publish(ctx, key.ID, []byte("next"))))
+			equal(t, "the wait for the second token", wait, 0)
+			equal(t, "messages", await(t, "a message", w.messages)+await(t, "a message", w.messages), "oncenext")
+		})
 	}
 }
