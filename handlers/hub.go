@@ -109,7 +109,7 @@ func (h *Hub) Drain(ctx context.Context) error {
 	return err
 }
 
-// Close stops the exchange with other replicas.
+// Close stops the exchange with other replicas, and ends idle goroutines.
 func (h *Hub) Close() {
 	h.changeMu.Lock()
 	unsubscribe := h.unsubscribe
@@ -120,6 +120,7 @@ func (h *Hub) Close() {
 	if unsubscribe != nil {
 		unsubscribe()
 	}
+	h.workers.Close()
 }
 
 // Announce tells the subscribers of a URI that it has changed: those in audience,

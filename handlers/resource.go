@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,9 @@ type Resource[Out any] struct {
 	Func func(ctx context.Context) (Out, error)
 }
 
+// url.Parse would take what follows :// for a host, and refuse docs://read%20me.
+var absoluteURI = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:[^[:cntrl:]]*$`)
+
 func (r Resource[Out]) build(s scope) ([]*entry, error) {
 	e, err := r.entry(s)
 	if err != nil {
@@ -51,7 +55,7 @@ func (r Resource[Out]) entry(s scope) (*entry, error) {
 	if strings.ContainsAny(r.URI, "{}") {
 		return nil, errors.New("a URI with variables needs a handlers.Template")
 	}
-	if u, err := url.Parse(r.URI); err != nil || u.Scheme == "" {
+	if _, err := url.PathUnescape(r.URI); err != nil || !absoluteURI.MatchString(r.URI) {
 		return nil, errors.New("the URI must be valid and have a scheme, as docs://readme does")
 	}
 	if r.Func == nil {
