@@ -178,7 +178,7 @@ func TestPrompts(t *testing.T) {
 		`{"role":"user","content":{"type":"text","text":"Be kind"}}`, "{a 3}", `{"role":"assistant","content":{"type":"image","data":"AQ=="`)
 	has(t, w.call("prompts/get", `"name":"review","arguments":{"file":"","depth":""}`), "{ 1}")
 	has(t, w.call("prompts/get", `"name":"review"`), "-32602", "file")
-	has(t, w.call("prompts/get", `"name":"reveiw"`), "-32602", `did you mean \"review\"`)
+	has(t, w.call("prompts/get", `"name":"reviews"`), "-32602", `did you mean \"review\"`)
 }
 
 func TestMethods(t *testing.T) {
@@ -205,4 +205,15 @@ func TestMethods(t *testing.T) {
 	if limit := <-heard; limit != 7 {
 		t.Errorf("the notification had the limit %d", limit)
 	}
+}
+
+func TestDescribeAndRedact(t *testing.T) {
+	type login struct {
+		User     string `json:"user"`
+		Password string `json:"password" secret:"true"`
+	}
+	handlers.Describe[login](map[string]string{"User": "Who signs in"})
+	input := serve(t, handlers.Tool[login, string]{Name: "t", Func: show[login]}).Item(pipeline.KindTool, "t").Input
+	has(t, input.JSON().String(), `"description":"Who signs in"`)
+	has(t, input.Redact([]byte(`{"user":"ann","password":"hunter2"}`)).String(), "ann", "!hunter2")
 }

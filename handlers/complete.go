@@ -34,7 +34,7 @@ func (e *entry) takeArguments(in *input, completers map[string]Completer) error 
 	}
 	for name, completer := range completers {
 		if !e.hasField(name) || completer == nil {
-			return fmt.Errorf("Complete[%q] is nil, or names no argument", name)
+			return fmt.Errorf("the completer of %q is nil, or there is no such argument", name)
 		}
 	}
 	maps.Copy(e.completers, completers)

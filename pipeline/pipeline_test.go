@@ -139,3 +139,41 @@ func TestOnlyRequestsThatCanBeRepeatedGetQuestions(t *testing.T) {
 		}
 	}
 }
+
+func TestWithHandlerReplacesTheItems(t *testing.T) {
+	srv, own := serving(func(context.Context) string { return "shared" }), handlers.NewMux(handlers.Options{})
+	if err := own.Add(handlers.Resource[string]{URI: "x://own", Func: func(context.Context) (string, error) { return "own", nil }}); err != nil {
+		t.Fatal(err)
+	}
+	mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
+		c, err := mcptest.Dial(pipeline.WithHandler(t.Context(), own), srv, mcptest.Options{Version: v})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.Close()
+		if _, err := c.CallTool(t.Context(), "t", nil); !errors.Is(err, protocol.ErrInvalidParams) || c.Server().Capabilities.Tools != nil {
+			t.Errorf("the server's own tool shows: %v", err)
+		}
+		if sub, err := c.Subscribe(t.Context(), protocol.Interests{URIs: []string{"x://own"}}); err != nil || len(sub.Accepted.URIs) != 1 {
+			t.Errorf("subscribing gave %v, %v", sub, err)
+		}
+	})
+}
+
+func TestARewriteKeepsTheCallerThatItEstablished(t *testing.T) {
+	srv := serving(func(context.Context) string { return "" })
+	srv.Use(func(next pipeline.Handler) pipeline.Handler {
+		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			if req.Name() == "old" {
+				return req.Rewrite(ctx, "new", nil)
+			}
+			if req.SetCaller(&pipeline.Caller{Subject: "ann"}); req.Name() == "new" {
+				return &protocol.CallToolResult{Content: []protocol.Content{protocol.Text("answered")}}, nil
+			}
+			return next.ServeMCP(ctx, req)
+		})
+	})
+	if got, err := mcptest.Call[string](t.Context(), srv, "old", nil, mcptest.Options{Version: protocol.V20251125}); got != "answered" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

@@ -1,0 +1,91 @@
+package handlers_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcpipe/mcpipe"
+	"github.com/mcpipe/mcpipe/handlers"
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+	"github.com/mcpipe/mcpipe/state"
+	"github.com/mcpipe/mcpipe/transport"
+)
+
+func TestSubscriptionsAreListedAndBounded(t *testing.T) {
+	srv := serveWith(t, mcpipe.Options{Limits: transport.Limits{Subscriptions: 3}}, template[idVars]("x://{id}"))
+	old := srv.dial(t, lastHandshake, nil)
+	old.call("resources/subscribe", `"uri":"x://a"`)
+	old.call("resources/subscribe", `"uri":"x://b"`)
+	old.call("resources/unsubscribe", `"uri":"x://a"`)
+	has(t, old.call("resources/subscribe", `"uri":"y://a"`), notFound)
+	has(t, old.call("resources/list_subscriptions", ""), `{"subscriptions":["x://b"]}`)
+
+	const two = `"notifications":{"resourceSubscriptions":["x://a","x://b"]}`
+	w := srv.dial(t, newest, nil)
+	w.send("subscriptions/listen", two)
+	has(t, w.next(), "acknowledged")
+	has(t, w.call("subscriptions/listen", two), "at most 3")
+}
+
+func TestAnUnreadableAnnouncementMeansReadingAgain(t *testing.T) {
+	backend := state.NewMemory()
+	w := serveWith(t, mcpipe.Options{Backend: backend}, resource("x://a")).dial(t, newest, nil)
+	w.send("subscriptions/listen", `"notifications":{"resourcesListChanged":true,"resourceSubscriptions":["x://a"]}`)
+	has(t, w.next(), "acknowledged")
+	if err := backend.Publish(t.Context(), "announcements", []byte(`{"v":2}`)); err != nil {
+		t.Fatal(err)
+	}
+	has(t, w.next()+w.next(), "resources/list_changed", `"uri":"x://a"`)
+}
+
+// A stuck outlet takes nothing until it is closed.
+type stuck chan struct{}
+
+func (s stuck) Notify(context.Context, string, any) error { <-s; return nil }
+func (s stuck) Drop()                                     { close(s) }
+
+func TestAListenerThatFallsBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hub := handlers.NewHub(handlers.HubConfig{Mux: handlers.NewMux(handlers.Options{}), Backend: state.NewMemory(), QueueBytes: 1000})
+		defer hub.Close()
+		for announcements, want := range map[int][2]bool{0: {true, false}, 2: {false, false}, 20: {false, true}} {
+			out, dropped := make(stuck), true
+			l := hub.Listen(t.Context(), pipeline.FromContext(t.Context()), out)
+			l.SetSubscribed("x://a", true)
+			for range announcements {
+				_ = hub.Announce(t.Context(), "x://a", nil)
+			}
+			synctest.Wait()
+			complete := l.Close()
+			select {
+			case <-out:
+			default:
+				dropped = false
+				close(out)
+			}
+			if got := [2]bool{complete, dropped}; got != want {
+				t.Errorf("after %d announcements, complete and dropped are %v", announcements, got)
+			}
+		}
+	})
+}
+
+func TestAListenerLearnsOfALostTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend := state.NewMemory()
+		cutOff := &flaky{Backend: backend}
+		id := field(serveWith(t, mcpipe.Options{Backend: cutOff}, job("t", askName)).dial(t, newest, nil).tool("t", `{}`), "taskId")
+		synctest.Wait()
+		w := serveWith(t, mcpipe.Options{Backend: backend}).dial(t, newest, nil)
+		w.send("subscriptions/listen", `"notifications":{"taskIds":["`+id+`"]}`)
+		has(t, w.next()+w.next(), "acknowledged", "input_required")
+		cutOff.down.Store(true)
+		since := time.Now()
+		if has(t, w.next(), protocol.NotifyTask, `"status":"failed"`); time.Since(since) > 15*time.Second {
+			t.Errorf("that took %v", time.Since(since))
+		}
+	})
+}
