@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,6 +39,8 @@ type Hub struct {
 	id      string
 	workers workers.Pool
 	tasks   tasks
+
+	resyncDue atomic.Bool
 
 	mu         sync.RWMutex
 	listeners  map[*listener]struct{}
@@ -172,8 +175,13 @@ func (h *Hub) hear(data []byte) {
 func (h *Hub) deliver(e *event) {
 	switch {
 	case e.Resync:
-		for _, l := range h.all() {
-			l.Resync()
+		if !h.resyncDue.Swap(true) { // after an outage every replica asks for one
+			time.AfterFunc(retryEvery, func() {
+				h.resyncDue.Store(false)
+				for _, l := range h.all() {
+					l.Resync()
+				}
+			})
 		}
 	case e.Items != nil:
 		for _, l := range h.all() {

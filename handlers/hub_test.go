@@ -30,15 +30,25 @@ func TestSubscriptionsAreListedAndBounded(t *testing.T) {
 	has(t, w.call("subscriptions/listen", two), "at most 3")
 }
 
-func TestAnUnreadableAnnouncementMeansReadingAgain(t *testing.T) {
-	backend := state.NewMemory()
-	w := serveWith(t, mcpipe.Options{Backend: backend}, resource("x://a")).dial(t, newest, nil)
-	w.send("subscriptions/listen", `"notifications":{"resourcesListChanged":true,"resourceSubscriptions":["x://a"]}`)
-	has(t, w.next(), "acknowledged")
-	if err := backend.Publish(t.Context(), "announcements", []byte(`{"v":2}`)); err != nil {
-		t.Fatal(err)
-	}
-	has(t, w.next()+w.next(), "resources/list_changed", `"uri":"x://a"`)
+func TestLostAnnouncementsMeanReadingAgainOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend := state.NewMemory()
+		srv := serveWith(t, mcpipe.Options{Backend: backend}, resource("x://a"), resource("x://end"))
+		w := srv.dial(t, newest, nil)
+		w.send("subscriptions/listen", `"notifications":{"resourcesListChanged":true,"resourceSubscriptions":["x://a","x://end"]}`)
+		has(t, w.next(), "acknowledged")
+		for range 5 {
+			if err := backend.Publish(t.Context(), "announcements", []byte(`{"v":2}`)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		has(t, w.next()+w.next()+w.next(), "resources/list_changed", `"uri":"x://a"`, `"uri":"x://end"`)
+		time.Sleep(time.Minute)
+		has(t, w.call("tools/list", ""), "result")
+		if len(w.unread) > 0 {
+			t.Errorf("also heard %q", w.unread)
+		}
+	})
 }
 
 // A stuck outlet takes nothing until it is closed.
