@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
 	"github.com/mcpipe/mcpipe/state"
 )
 
@@ -63,7 +64,10 @@ func (s *Server) Start(ctx context.Context) error {
 	}
 	l.running <- struct{}{}
 	defer func() { <-l.running }()
-	for l.failure == nil && !l.stopped.Load() {
+	for l.failure == nil {
+		if l.stopped.Load() {
+			return protocol.ErrShuttingDown
+		}
 		hook := l.nextHook()
 		if hook == nil && l.joined {
 			break
@@ -109,7 +113,7 @@ func (l *lifecycle) stop(ctx context.Context) error {
 // to come first away from the hooks. Clients are not told why a start failed, so it logs that.
 func (s *Server) startForClient() error {
 	err := s.Start(context.Background())
-	if err != nil {
+	if err != nil && !errors.Is(err, protocol.ErrShuttingDown) {
 		s.life.reported.Do(func() { s.options.Logger.Error().Err(err).Msg("the server failed to start") })
 	}
 	return err

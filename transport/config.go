@@ -73,7 +73,7 @@ func (l Limits) WithDefaults() Limits {
 func fill[T int | time.Duration](limit *T, fallback T) { *limit = cmp.Or(max(*limit, 0), fallback) }
 
 // closingTimeout replaces WriteTimeout on a stream that is being ended, so that
-// a client that has stopped reading cannot hold up a shutdown.
+// a subscriber that has stopped reading cannot hold up a shutdown.
 const closingTimeout = 2 * time.Second
 
 // allowance is how long a write of size bytes may take.

@@ -78,10 +78,14 @@ func (m *Manager) accept(o *origin, stored bool, fields map[string]string) (*ses
 }
 
 func (m *Manager) start() *protocol.Error {
-	if err := m.cfg.Start(); err != nil {
+	switch err := m.cfg.Start(); {
+	case err == nil:
+		return nil
+	case errors.Is(err, protocol.ErrShuttingDown):
+		return protocol.ErrShuttingDown
+	default:
 		return protocol.ErrUnavailable.Withf("the server failed to start").WithCause(err)
 	}
-	return nil
 }
 
 // connect starts to serve conn as the session's one channel.
