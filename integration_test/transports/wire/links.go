@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/mcpipe/mcpipe"
+	"github.com/mcpipe/mcpipe/transport"
+)
+
+// An Endpoint says how to reach a server.
+type Endpoint struct {
+	Server *mcpipe.Server // for the memory transport
+	URL    string
+	Header http.Header
+	HTTP   *http.Client
+	Dial   func(ctx context.Context, network, addr string) (net.Conn, error) // for WebSocket
+}
+
+// Connect opens a connection over "http", "sse", "websocket" or "memory", and
+// makes the handshake of version. With version "" it makes none.
+func (e Endpoint) Connect(t testing.TB, over, version string) *Client {
+	t.Helper()
+	c := &Client{T: t, Version: version}
+	switch over {
+	case "memory":
+		near, far := transport.Pipe()
+		go func() { _ = e.Server.ServeConn(context.Background(), far) }()
+		c.attach(func() ([]byte, error) { return near.Read(math.MaxInt) },
+			func(message []byte) error { return near.Write(message) }, func() error { return near.Close(nil) })
+	case "websocket":
+		ws, response, err := e.Socket()
+		if err != nil {
+			t.Fatalf("dialling: %v: %v", err, response)
+		}
+		c.attach(func() ([]byte, error) { _, data, err := ws.ReadMessage(); return data, err },
+			func(message []byte) error { return ws.WriteMessage(websocket.TextMessage, message) }, ws.Close)
+	default:
+		connectHTTP(c, e, over == "sse")
+	}
+	return c.initialize()
+}
+
+// Socket opens a bare WebSocket.
+func (e Endpoint) Socket(subprotocols ...string) (*websocket.Conn, *Response, error) {
+	dialer := websocket.Dialer{NetDialContext: e.Dial, Subprotocols: subprotocols}
+	ws, response, err := dialer.Dial("ws"+strings.TrimPrefix(e.URL, "http"), e.Header) //nolint:bodyclose // it is in memory
+	if response == nil {
+		return nil, nil, err
+	}
+	return ws, newResponse(response), err
+}
+
+// Lines connects over a pair of byte streams, one message a line.
+func Lines(t testing.TB, in io.Reader, out io.WriteCloser, version string) *Client {
+	t.Helper()
+	c, lines := &Client{T: t, Version: version}, bufio.NewReader(in)
+	c.attach(func() ([]byte, error) {
+		line, err := lines.ReadBytes('\n')
+		return bytes.TrimSuffix(line, []byte("\n")), err
+	}, func(message []byte) error { _, err := out.Write(append(message, '\n')); return err }, out.Close)
+	return c.initialize()
+}
+
+// A duplex is a link with one channel each way.
+type duplex struct {
+	mu    sync.Mutex
+	write func([]byte) error
+	shut  func() error
+}
+
+func (c *Client) attach(read func() ([]byte, error), write func([]byte) error, shut func() error) {
+	c.link = &duplex{write: write, shut: shut}
+	go func() {
+		data, err := read()
+		for ; err == nil; data, err = read() {
+			c.deliver(Parse(data, 0))
+		}
+		c.end(err)
+	}()
+}
+
+func (d *duplex) send(message []byte) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_ = d.write(message) // the reader reports how the connection ended
+}
+
+func (d *duplex) close() { _ = d.shut() }
