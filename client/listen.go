@@ -72,8 +72,10 @@ func (s *session) unsubscribe(sub *Subscription, uris []string) {
 	s.mu.Unlock()
 	for _, uri := range uris {
 		ctx, cancel := context.WithTimeout(s.life, farewell)
-		_ = s.count(ctx, uri, -1) // at worst, updates come that nobody takes
-		cancel()
+		err := s.count(ctx, uri, -1)
+		if cancel(); errors.Is(err, context.DeadlineExceeded) {
+			return // at worst, updates come that nobody takes
+		}
 	}
 }
 

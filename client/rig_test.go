@@ -32,6 +32,9 @@ func TestMain(m *testing.M) {
 		goleak.VerifyTestMain(m)
 	case "crash":
 		os.Exit(7)
+	case "stubborn":
+		_ = newServer().ServeStdio(context.Background())
+		time.Sleep(time.Minute)
 	case "banner":
 		fmt.Println("Server listening on stdio")
 		fallthrough

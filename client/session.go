@@ -355,7 +355,8 @@ func temporary(err error) bool {
 		return errors.Is(err, ErrDisconnected) || e.Is(protocol.ErrUnavailable) || e.Is(protocol.ErrTooManyRequests) ||
 			e.Is(protocol.ErrTransport) || e.Is(protocol.ErrUnauthorized)
 	}
-	return errors.Is(err, ErrDisconnected) || e.Status >= http.StatusInternalServerError || e.Status == http.StatusTooManyRequests
+	return errors.Is(err, ErrDisconnected) || e.Status >= http.StatusInternalServerError || e.Status == http.StatusTooManyRequests ||
+		e.Status == http.StatusConflict // the server has not noticed yet that the earlier stream is gone
 }
 
 // sleep waits for d, and returns the cause if ctx ends first.

@@ -62,7 +62,7 @@ func (l *streamable) send(ctx context.Context, m *outgoing) error {
 	// The request outlives ctx once it has its reply, so that its connection can be reused.
 	exchange, hangUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })()
-	resp, err := l.do(exchange, via, http.MethodPost, l.url, h, m.data)
+	resp, err := l.do(exchange, via, http.MethodPost, l.url, h, m.data) //nolint:bodyclose // by discard
 	if err != nil {
 		hangUp(nil)
 		return l.check(err)
@@ -186,8 +186,8 @@ func (l *streamable) resume(ctx context.Context, v protocol.Version, events *eve
 func (l *streamable) listen(ctx context.Context, v protocol.Version) {
 	opening, opened := context.WithCancel(ctx)
 	go func() {
-		resp, err := l.stream(l.s.life, l.header(v))
-		if err != nil { // a server need not offer one
+		resp, err := l.stream(l.s.life, l.header(v)) //nolint:bodyclose // by discard
+		if err != nil {                              // a server need not offer one
 			l.deaf.Store(&err)
 			opened()
 			return
@@ -197,7 +197,7 @@ func (l *streamable) listen(ctx context.Context, v protocol.Version) {
 		for err == nil {
 			err = events.read(resp.Body, l.s.receiveEvent)
 			if discard(resp); errors.Is(err, ErrDisconnected) {
-				resp, err = l.resume(l.s.life, v, events)
+				resp, err = l.resume(l.s.life, v, events) //nolint:bodyclose // by discard
 			}
 		}
 		l.s.lose(err)

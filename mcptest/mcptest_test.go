@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/rs/zerolog"
 
@@ -42,7 +43,7 @@ func describe(ctx context.Context, _ none) (string, error) {
 func TestCallerHeadersAndPath(t *testing.T) {
 	mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
 		for _, transport := range []string{"http", "sse", "websocket", "memory"} {
-			t.Run(transport, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { // which also fails if a goroutine is left
 				srv := newServer(t, "describe", describe)
 				o, extra := mcptest.Options{Caller: &pipeline.Caller{Subject: "ada"}, Version: v, Transport: transport}, ""
 				if transport != "memory" {

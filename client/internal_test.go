@@ -1,0 +1,63 @@
+package client
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"pgregory.net/rapid"
+)
+
+func TestEventsSurviveAnyFraming(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.SliceOf(rapid.StringMatching(`[a-z:]{1,9}(\n[a-z :]{0,3}x){0,2}`)).Draw(t, "events")
+		newline := rapid.SampledFrom([]string{"\n", "\r", "\r\n"}).Draw(t, "newline")
+		stream, lastID := "", ""
+		for i, data := range want {
+			lastID = fmt.Sprint(i)
+			stream += ": comment\nid: " + lastID + "\ndata: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n"
+		}
+		var body io.Reader = strings.NewReader(strings.ReplaceAll(stream+"id: cut\ndata: cut\n", "\n", newline))
+		if rapid.Bool().Draw(t, "slowly") {
+			body = iotest.OneByteReader(body)
+		}
+		var got []string
+		events := newEventReader(100)
+		err := events.read(body, func(_ string, data []byte) bool {
+			got = append(got, string(data))
+			return true
+		})
+		if !slices.Equal(got, want) || events.lastID != lastID || !errors.Is(err, ErrDisconnected) {
+			t.Fatalf("got %q, id %q, %v", got, events.lastID, err)
+		}
+	})
+}
+
+func TestFindMirrors(t *testing.T) {
+	const marked = `{"type":"string","x-mcp-header":"A"}`
+	for properties, want := range map[string]string{
+		`"a":{"properties":{"b":` + marked + `,"c":{"type":["integer","null"],"x-mcp-header":"C"}}}`: "[{A [a b]} {C [a c]}]<nil>",
+		`"x-mcp-header":{"default":` + marked + `,"$ref":"https://other.example/schema"}`:            "[]<nil>",
+		`"default":` + marked:                          "[{A [default]}]<nil>",
+		`"a":{"items":` + marked + `}`:                 "properties alone",
+		`"a":{"anyOf":[` + marked + `]}`:               "properties alone",
+		`"a":` + marked + `,"b":` + marked:             "twice",
+		`"a":{"type":"number","x-mcp-header":"A"}`:     "not on a string",
+		`"a":{"type":[{}],"x-mcp-header":"A"}`:         "not on a string",
+		`"a":{"type":"string","x-mcp-header":"A\nB"}`:  "no header name",
+		`"a":{"type":"string","x-mcp-header":{"b":1}}`: "no header name",
+	} {
+		headers, err := findMirrors([]byte(`{"properties":{` + properties + `}}`))
+		if got := fmt.Sprintf("%v%v", headers, err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", properties, got, want)
+		}
+	}
+}
