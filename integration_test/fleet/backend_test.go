@@ -147,6 +147,9 @@ func TestCluster(t *testing.T) {
 	doomed, spare := shard(key), nodes[3]
 	spare.do("cluster", "replicate", doomed.admin.ClusterMyID(t.Context()).Val())
 	spare.awaitInfo("master_link_status:up")
+	eventually(t, "the primary to know its replica, to which the client may subscribe", func() bool {
+		return strings.Contains(doomed.admin.ClusterNodes(t.Context()).Val(), "slave")
+	})
 	open := func(t *testing.T) state.Backend {
 		return redis.New(closing(t, goredis.NewClusterClient(&goredis.ClusterOptions{Addrs: slices.Clone(addrs), RouteRandomly: true})), "{odd}")
 	}

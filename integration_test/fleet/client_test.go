@@ -66,7 +66,9 @@ func (f *fleet) open(user string) *client {
 	f.t.Helper()
 	c := f.inSession(user, "")
 	s := c.post(c.request("initialize", handshake))
-	equal(f.t, "the revision", get(s.next(), "result.protocolVersion"), "2025-11-25")
+	if reply := s.next(); get(reply, "result.protocolVersion") != "2025-11-25" {
+		f.t.Fatalf("initialize: status %d, %v", s.status, reply)
+	}
 	c.header.Set(protocol.HeaderSession, s.header.Get(protocol.HeaderSession))
 	return c
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -30,25 +31,29 @@ func (b *Backend) shard(ctx context.Context, key string) string {
 	return ""
 }
 
-// outage returns an error if the server that has key is known to be down.
-func (b *Backend) outage(ctx context.Context, key string) error {
-	b.mu.RLock()
-	calm, cause := len(b.outages) == 0, b.outages[""]
-	b.mu.RUnlock()
-	if !calm && cause == nil {
-		shard := b.shard(ctx, key)
-		b.mu.RLock()
-		cause = b.outages[shard]
-		b.mu.RUnlock()
-	}
-	if cause != nil {
-		return downError{cause}
-	}
-	return nil
+// An outage is the trouble of one shard, from a failed call until a probe succeeds.
+type outage struct {
+	refusal  atomic.Pointer[downError] // nil while it is only suspected
+	answered atomic.Bool               // a call has succeeded during the latest probe
 }
 
-// suspect has the server of a failed call probed. Only a failed probe makes an
-// outage: one call that is too large or too slow must not fail the others.
+// outage returns the trouble of the server that has key, or nil.
+func (b *Backend) outage(ctx context.Context, key string) *outage {
+	b.mu.RLock()
+	calm, o := len(b.outages) == 0, b.outages[""]
+	b.mu.RUnlock()
+	if calm || o != nil {
+		return o
+	}
+	shard := b.shard(ctx, key)
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.outages[shard]
+}
+
+// suspect has the server of a failed call probed. Calls are refused only once a
+// probe has failed while none of them succeeded: one that is too large, or a pool
+// that is busy, must not fail the others.
 func (b *Backend) suspect(key string, err error) {
 	if errors.As(err, new(downError)) || errors.Is(err, redis.ErrClosed) {
 		return
@@ -57,32 +62,28 @@ func (b *Backend) suspect(key string, err error) {
 		found, _ := b.promptly(context.Background(), func(ctx context.Context) (any, error) { return b.shard(ctx, key), nil })
 		shard, _ := found.(string)
 		b.mu.Lock()
-		_, probed := b.outages[shard]
-		if !probed {
-			b.outages[shard] = nil
-		}
-		b.mu.Unlock()
-		if !probed {
-			b.probe(shard, key)
+		defer b.mu.Unlock()
+		if b.outages[shard] == nil {
+			b.outages[shard] = new(outage)
+			go b.probe(b.outages[shard], shard, key)
 		}
 	}()
 }
 
 // probe returns when key can be written again, or the client has been closed.
-func (b *Backend) probe(shard, key string) {
-	down := false
+func (b *Backend) probe(o *outage, shard, key string) {
+	var down bool
 	for {
 		_, err := b.promptly(context.Background(), func(ctx context.Context) (any, error) {
 			return b.send(ctx, probeScript, []string{key}, nil)
 		})
 		if err == nil || errors.Is(err, redis.ErrClosed) {
-			down = down && err == nil
+			down = o.refusal.Load() != nil && err == nil
 			break
 		}
-		down = true
-		b.mu.Lock()
-		b.outages[shard] = err
-		b.mu.Unlock()
+		if !o.answered.Swap(false) {
+			o.refusal.Store(&downError{err})
+		}
 		if b.cluster != nil {
 			b.cluster.ReloadState(context.Background()) // another node may have taken over
 		}
@@ -107,8 +108,8 @@ func (b *Backend) probe(shard, key string) {
 func (b *Backend) down() bool {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	for _, cause := range b.outages {
-		if cause != nil {
+	for _, o := range b.outages {
+		if o.refusal.Load() != nil {
 			return true
 		}
 	}

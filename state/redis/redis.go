@@ -39,7 +39,7 @@ type Backend struct {
 	workers workers.Pool
 
 	mu            sync.RWMutex
-	outages       map[string]error // by shard; nil while only suspected
+	outages       map[string]*outage // by shard
 	subscriptions map[*subscription]struct{}
 }
 
@@ -63,7 +63,7 @@ func New(client redis.UniversalClient, prefix string) *Backend {
 	}
 	return &Backend{client: client, cluster: cluster,
 		prefix:  strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D").Replace(prefix),
-		outages: map[string]error{}, subscriptions: map[*subscription]struct{}{}}
+		outages: map[string]*outage{}, subscriptions: map[*subscription]struct{}{}}
 }
 
 // name returns prefix:{id}:kind. The id alone decides the Cluster slot, so the
@@ -133,10 +133,15 @@ func (b *Backend) promptly(ctx context.Context, f func(context.Context) (any, er
 // run runs a script whose reply is a T, unless its shard is known to be down.
 func run[T any](ctx context.Context, b *Backend, s script, keys []string, args ...any) (T, error) {
 	reply, err := b.promptly(ctx, func(ctx context.Context) (any, error) {
-		if err := b.outage(ctx, keys[0]); err != nil {
-			return nil, err
+		o := b.outage(ctx, keys[0])
+		if o != nil && o.refusal.Load() != nil {
+			return nil, *o.refusal.Load()
 		}
-		return b.send(ctx, s, keys, args)
+		reply, err := b.send(ctx, s, keys, args)
+		if o != nil && err == nil {
+			o.answered.Store(true)
+		}
+		return reply, err
 	})
 	typed, ok := reply.(T)
 	switch {
