@@ -141,9 +141,16 @@ func (e *entry) bind(uri string, vars url.Values) pipeline.Route {
 		}
 	}
 	given = append(given, '}')
-	// A filter must judge what the handler will get: 7 for "7.0", or a default.
+	// A filter must judge what the handler will get, defaults included.
 	if checked, err := e.item.Input.Check(given); err == nil && !bytes.Equal(checked, given) {
-		vars = varsOf(checked)
+		meant := varsOf(checked)
+		for _, f := range e.fields {
+			// Another spelling, such as 7.0, would get past a more specific item at 7.
+			if f.Type == "integer" && vars.Has(f.Name) && vars.Get(f.Name) != meant.Get(f.Name) {
+				return pipeline.Route{}
+			}
+		}
+		vars = meant
 	}
 	return pipeline.Route{Target: pipeline.Target{Item: &e.item, URI: uri, Vars: vars}, Handler: e.handler, Arguments: given}
 }

@@ -46,9 +46,6 @@ var (
 	ErrTaskNotFound   = ErrInvalidParams.Withf("task not found")
 	ErrTooLarge       = ErrInvalidRequest.Withf("message too large").WithStatus(http.StatusRequestEntityTooLarge)
 
-	// ErrFailed is a failure whose message is meant for the model. It answers
-	// tools/call as a result with isError set.
-	ErrFailed = ErrServer.Withf("failed")
 	// ErrInvalidArguments says that arguments break their schema. From
 	// 2025-11-25 on, it answers tools/call as ErrFailed does.
 	ErrInvalidArguments = ErrInvalidParams.Withf("invalid arguments")
@@ -63,6 +60,10 @@ var (
 	ErrTooManyRequests = &Error{Code: -31429, Message: "too many requests", Status: http.StatusTooManyRequests}
 	ErrUnavailable     = &Error{Code: -31503, Message: "unavailable", Status: http.StatusServiceUnavailable, RetryAfter: time.Second}
 	ErrTimeout         = &Error{Code: -31504, Message: "timed out"}
+
+	// ErrFailed is a failure whose message is meant for the model. It answers
+	// tools/call as a result with isError set.
+	ErrFailed = &Error{Code: -31001, Message: "failed"}
 
 	ErrShuttingDown = ErrUnavailable.Withf("the server is shutting down")
 )

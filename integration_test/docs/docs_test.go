@@ -18,6 +18,7 @@ import (
 
 var (
 	goBlock = regexp.MustCompile("(?ms)^```go\n(.*?)^```")
+	code    = regexp.MustCompile("`[^`\n]+`")
 	link    = regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
 	testRef = regexp.MustCompile("`((?:Test|Fuzz)[A-Z]\\w+)`")
 )
@@ -101,7 +102,7 @@ func TestReferencesExist(t *testing.T) {
 	}
 	for path, text := range tracked(t, ".md") {
 		prose := goBlock.ReplaceAllString(text, "")
-		for _, match := range link.FindAllStringSubmatch(prose, -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(prose, "code"), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(path), match[1])); err != nil {
 				t.Errorf("%s links to %s, which does not exist", path, match[1])
 			}
