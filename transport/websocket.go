@@ -41,7 +41,7 @@ func (m *Manager) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		writeError(w, fault)
 		return
 	}
-	if ws, err := upgrader.Upgrade(hijacker{w}, r, nil); err == nil {
+	if ws, err := upgrader.Upgrade(hijacker{w}, r, w.Header()); err == nil {
 		_ = s.connect(m.closingFor(r), Socket(ws, m.limits.KeepAlive), by, o) // it has closed the socket
 	}
 }
@@ -54,13 +54,14 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 }
 
 // Socket frames an open WebSocket, one message to a text frame. It pings the
-// peer every keepAlive, and closes if it hears nothing for three of those.
+// peer every keepAlive, and closes if it hears nothing for three or four of those.
 func Socket(ws *websocket.Conn, keepAlive time.Duration) Conn {
 	c := &socket{ws: ws, keepAlive: keepAlive, readEnded: make(chan struct{})}
 	ws.SetPongHandler(func(string) error {
 		c.silence.Store(0)
 		return nil
 	})
+	ws.SetPingHandler(c.pong)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.pinger = time.AfterFunc(keepAlive, c.ping)
@@ -70,8 +71,9 @@ func Socket(ws *websocket.Conn, keepAlive time.Duration) Conn {
 type socket struct {
 	ws        *websocket.Conn
 	keepAlive time.Duration
-	reading   atomic.Bool  // pongs are only heard while reading
-	silence   atomic.Int32 // pings since anything was heard
+	reading   atomic.Bool            // pongs are only heard while reading
+	silence   atomic.Int32           // pings since anything was heard
+	owed      atomic.Pointer[string] // the latest ping, until it is answered
 	readEnded chan struct{}
 
 	mu     sync.Mutex
@@ -154,7 +156,8 @@ func (c *socket) ping() {
 		return
 	}
 	// A ping that cannot get past a long write is skipped: that write has its own timeout.
-	if c.ws.WriteControl(websocket.PingMessage, nil, time.Now().Add(c.keepAlive)) != nil {
+	var busy interface{ Temporary() bool }
+	if err := c.ws.WriteControl(websocket.PingMessage, nil, time.Now().Add(c.keepAlive)); errors.As(err, &busy) && busy.Temporary() {
 		c.silence.Store(0)
 	}
 	c.mu.Lock()
@@ -162,6 +165,22 @@ func (c *socket) ping() {
 	if c.pinger != nil {
 		c.pinger.Reset(c.keepAlive)
 	}
+}
+
+// pong answers a ping. The library's own handler holds up reading, and breaks
+// the socket if its write takes a second.
+func (c *socket) pong(data string) error {
+	if c.owed.Swap(&data) == nil {
+		go func() {
+			for latest := &data; ; latest = c.owed.Load() {
+				_ = c.ws.WriteControl(websocket.PongMessage, []byte(*latest), time.Now().Add(c.keepAlive))
+				if c.owed.CompareAndSwap(latest, nil) {
+					return
+				}
+			}
+		}()
+	}
+	return nil
 }
 
 func (c *socket) Close(reason error) error {

@@ -60,9 +60,12 @@ func TestSoak(t *testing.T) {
 				}
 			})
 		}
-		for range 5 {
-			time.Sleep(d / 6)
-			t.Logf("busy: %d sessions, %d goroutines, heap %d KiB", len(srv.Connections()), runtime.NumGoroutine(), fixture.Heap()>>10)
+		for samples := time.Tick(d * 2 / 9); ctx.Err() == nil && !t.Failed(); {
+			select {
+			case <-samples:
+				t.Logf("busy: %d sessions, %d goroutines, heap %d KiB", len(srv.Connections()), runtime.NumGoroutine(), fixture.Heap()>>10)
+			case <-ctx.Done():
+			}
 		}
 		if running.Wait(); t.Failed() {
 			t.FailNow()

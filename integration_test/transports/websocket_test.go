@@ -85,10 +85,43 @@ func TestDeadPeerIsFound(t *testing.T) {
 	})
 }
 
+func TestPeerThatTakesNoPingsIsFound(t *testing.T) {
+	inBubble(t, mcpipe.Options{}, func(t *testing.T, s *site) {
+		s.socket()
+		pass(61 * time.Second)
+		want(t, len(s.Connections()), 0)
+	})
+}
+
+func TestPingIsAnsweredToASlowReader(t *testing.T) {
+	inBubble(t, mcpipe.Options{}, func(t *testing.T, s *site) {
+		ws, pong := s.socket(), ""
+		ws.SetPongHandler(func(data string) error { pong = data; return ws.WriteMessage(websocket.TextMessage, []byte(ping)) })
+		must(t, ws.WriteMessage(websocket.PingMessage, []byte("there?")))
+		pass(5 * time.Second)
+		_, reply, err := ws.ReadMessage()
+		must(t, err)
+		contains(t, pong+string(reply), `there?{"jsonrpc"`)
+	})
+}
+
 // unwrapper is the least that net/http middleware can offer of a ResponseWriter.
 type unwrapper struct{ http.ResponseWriter }
 
 func (u unwrapper) Unwrap() http.ResponseWriter { return u.ResponseWriter }
+
+func TestUpgradeKeepsTheHeadersOfMiddleware(t *testing.T) {
+	s := newSite(t, mcpipe.Options{}, func(s *site) {
+		s.web.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Set-Cookie", "a=b")
+			s.ServeHTTP(w, r)
+		})
+	})
+	ws, upgrade, err := s.Socket()
+	must(t, err)
+	defer ws.Close()
+	want(t, upgrade.Header.Get("Set-Cookie"), "a=b")
+}
 
 func TestWrappedWriters(t *testing.T) {
 	each(t, overHTTP, func(t *testing.T, over, version string) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/gorilla/websocket"
 
@@ -43,6 +44,10 @@ func (e Endpoint) Connect(t testing.TB, over, version string) *Client {
 		if err != nil {
 			t.Fatalf("dialling: %v: %v", err, response)
 		}
+		ws.SetPingHandler(func(data string) error { // the default gives up after a second, which a busy machine can take
+			_ = ws.WriteControl(websocket.PongMessage, []byte(data), time.Now().Add(Patience))
+			return nil
+		})
 		c.attach(func() ([]byte, error) { _, data, err := ws.ReadMessage(); return data, err },
 			func(message []byte) error { return ws.WriteMessage(websocket.TextMessage, message) }, ws.Close)
 	default:
