@@ -94,16 +94,8 @@ func (l *streamable) send(ctx context.Context, m *outgoing) error {
 // mirror sets the headers that repeat parts of the body.
 func (m *outgoing) mirror(h http.Header) {
 	h.Set(protocol.HeaderMethod, m.method)
-	var field, name string
-	switch m.method {
-	case protocol.MethodCallTool, protocol.MethodGetPrompt:
-		field = "name"
-	case protocol.MethodReadResource:
-		field = "uri"
-	case protocol.MethodGetTask, protocol.MethodUpdateTask, protocol.MethodCancelTask:
-		field = "taskId"
-	}
-	if field != "" && json.Unmarshal(m.params[field], &name) == nil {
+	var name string
+	if field := protocol.NameField(m.method); field != "" && json.Unmarshal(m.params[field], &name) == nil {
 		h.Set(protocol.HeaderName, protocol.EncodeHeader(name))
 	}
 	for _, p := range m.mirrors {

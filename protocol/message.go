@@ -228,7 +228,7 @@ func (p *parser) message(m *Message) error {
 }
 
 func (p *parser) subject(method string) string {
-	switch subjectField(method) {
+	switch NameField(method) {
 	case "name":
 		return unquote(p.name)
 	case "uri":
@@ -331,7 +331,7 @@ func (p *Params) With(method, name string, arguments jsontext.Value) (Params, er
 	if err := p.Decode(&members); err != nil {
 		return Params{}, err
 	}
-	if field := subjectField(method); field != "" {
+	if field := NameField(method); field != "" {
 		members[field] = appendString(nil, name)
 	}
 	if arguments != nil {

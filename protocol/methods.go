@@ -58,8 +58,8 @@ const (
 // ExtensionTasks identifies the tasks extension in capabilities.
 const ExtensionTasks = "io.modelcontextprotocol/tasks"
 
-// subjectField returns the parameter that says what a method acts on, if any.
-func subjectField(method string) string {
+// NameField returns the parameter that says what a method acts on, if any.
+func NameField(method string) string {
 	switch method {
 	case MethodCallTool, MethodGetPrompt:
 		return "name"

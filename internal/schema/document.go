@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -27,6 +28,20 @@ type Header struct {
 	Name string
 	// Path is the chain of property names that leads to the value.
 	Path []string
+}
+
+// FindHeaders returns the headers of someone else's schema, which is valid JSON.
+// Compiling it would refuse one that merely has an outside reference, or a
+// pattern that Go cannot run.
+func FindHeaders(raw jsontext.Value) ([]Header, error) {
+	if !bytes.Contains(raw, []byte("x-mcp-header")) {
+		return nil, nil
+	}
+	s, err := newSchema(raw, nil)
+	if err != nil {
+		return nil, err
+	}
+	return s.headers, nil
 }
 
 // newSchema reads what derived and hand-written schemas alike say in their JSON.
@@ -119,7 +134,7 @@ func (s *Schema) addHeader(at jsontext.Pointer, o object) error {
 		return fmt.Errorf("x-mcp-header at %q: %w", at, err)
 	}
 	s.headers = append(s.headers, h)
-	if soleType(o) == "integer" {
+	if soleType(o) == "integer" && s.root != nil {
 		s.root.limitToSafeIntegers(h.Path)
 	}
 	return nil
