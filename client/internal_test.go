@@ -40,24 +40,3 @@ func TestEventsSurviveAnyFraming(t *testing.T) {
 		}
 	})
 }
-
-func TestFindMirrors(t *testing.T) {
-	const marked = `{"type":"string","x-mcp-header":"A"}`
-	for properties, want := range map[string]string{
-		`"a":{"properties":{"b":` + marked + `,"c":{"type":["integer","null"],"x-mcp-header":"C"}}}`: "[{A [a b]} {C [a c]}]<nil>",
-		`"x-mcp-header":{"default":` + marked + `,"$ref":"https://other.example/schema"}`:            "[]<nil>",
-		`"default":` + marked:                          "[{A [default]}]<nil>",
-		`"a":{"items":` + marked + `}`:                 "properties alone",
-		`"a":{"anyOf":[` + marked + `]}`:               "properties alone",
-		`"a":` + marked + `,"b":` + marked:             "twice",
-		`"a":{"type":"number","x-mcp-header":"A"}`:     "not on a string",
-		`"a":{"type":[{}],"x-mcp-header":"A"}`:         "not on a string",
-		`"a":{"type":"string","x-mcp-header":"A\nB"}`:  "no header name",
-		`"a":{"type":"string","x-mcp-header":{"b":1}}`: "no header name",
-	} {
-		headers, err := findMirrors([]byte(`{"properties":{` + properties + `}}`))
-		if got := fmt.Sprintf("%v%v", headers, err); !strings.Contains(got, want) {
-			t.Errorf("%s: got %s, want %s", properties, got, want)
-		}
-	}
-}

@@ -172,3 +172,24 @@ func TestHandWrittenIsBounded(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestFindHeaders(t *testing.T) {
+	const marked = `{"type":"string","x-mcp-header":"A"}`
+	for properties, want := range map[string]string{
+		`"a":{"properties":{"b":` + marked + `,"c":{"type":["integer","null"],"x-mcp-header":"C"}}}`: "[{A [a b]} {C [a c]}]<nil>",
+		`"x-mcp-header":{"default":` + marked + `,"$ref":"https://other.example/schema"}`:            "[]<nil>",
+		`"default":` + marked:                          "[{A [default]}]<nil>",
+		`"a":{"items":` + marked + `}`:                 "properties alone",
+		`"a":{"anyOf":[` + marked + `]}`:               "properties alone",
+		`"a":` + marked + `,"b":` + marked:             "already the header",
+		`"a":{"type":"number","x-mcp-header":"A"}`:     "only a string, integer or boolean",
+		`"a":{"type":[{}],"x-mcp-header":"A"}`:         "only a string, integer or boolean",
+		`"a":{"type":"string","x-mcp-header":"A\nB"}`:  "not a valid header name",
+		`"a":{"type":"string","x-mcp-header":{"b":1}}`: "not a valid header name",
+	} {
+		headers, err := schema.FindHeaders([]byte(`{"properties":{` + properties + `}}`))
+		if got := fmt.Sprintf("%v%v", headers, err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", properties, got, want)
+		}
+	}
+}

@@ -170,6 +170,10 @@ func TestRegistrationErrors(t *testing.T) {
 		{0, `min:"1"`, "did you mean minimum?"},
 		{"", `minlength:"1"`, "did you mean minLength?"},
 		{"", `secert:"true"`, "did you mean secret?"},
+		{"", `jsonschema:"the name"`, `write doc:"..." for a description, and each constraint`},
+		{"", `json:"f" jsonschema_description:"a"`, `write doc:"..."`},
+		{"", `description:"a" validate:"required"`, "tag description is another library's"},
+		{"", `required:"true"`, "required unless it is a pointer"},
 		{0, `minimum:1`, "malformed tag"},
 		{0, `minimum:"one"`, "not a number"},
 		{0, `minimum:"1e999999999"`, "not a number"},
@@ -196,6 +200,14 @@ func TestRegistrationErrors(t *testing.T) {
 	}
 	_, err := schema.Input(reflect.TypeFor[endless]())
 	wantError(t, err, "endless.Next", "without end")
+}
+
+func TestOtherTagsThatAreLeftAlone(t *testing.T) {
+	for _, tag := range []string{`jsonschema:"a" doc:"a"`, `minLength:"1" required:"true" description:"a"`, `validate:"required" binding:"required"`} {
+		if _, err := schema.Input(holder("", tag)); err != nil {
+			t.Errorf("%s: %v", tag, err)
+		}
+	}
 }
 
 func TestOutput(t *testing.T) {

@@ -32,10 +32,19 @@ var shortTags = map[string]string{
 	"exclusivemin": "exclusiveMinimum", "exclusivemax": "exclusiveMaximum", "x-mcp-header": "mcpHeader",
 }
 
+// foreignTags are those of other MCP libraries, with what to write instead.
+var foreignTags = map[string]string{
+	"jsonschema":             `write doc:"..." for a description, and each constraint as its own tag, such as minimum:"1" or enum:"a,b"`,
+	"jsonschema_description": `write doc:"..."`,
+	"description":            `write doc:"..."`,
+	"required":               "remove it: a field is required unless it is a pointer, or has omitempty, omitzero or a default",
+}
+
 var tagSyntax = regexp.MustCompile(`^\s*([^\s:"]+):("(?:[^"\\]|\\.)*")`)
 
 // parseTags returns our tags, with their values as plain text.
 func parseTags(tag reflect.StructTag) (tags object, err error) {
+	foreign := ""
 	for rest := string(tag); strings.TrimSpace(rest) != ""; {
 		m := tagSyntax.FindStringSubmatch(rest)
 		if m == nil {
@@ -47,6 +56,9 @@ func parseTags(tag reflect.StructTag) (tags object, err error) {
 			if meant := meantTag(key); meant != "" {
 				return nil, fmt.Errorf("unknown tag %s; did you mean %s?", key, meant)
 			}
+			if foreignTags[key] != "" {
+				foreign = cmp.Or(foreign, key)
+			}
 			continue
 		}
 		value, err := strconv.Unquote(m[2])
@@ -57,6 +69,9 @@ func parseTags(tag reflect.StructTag) (tags object, err error) {
 			return nil, fmt.Errorf("tag %s appears twice", key)
 		}
 		tags.set(key, append(jsontext.Value{}, value...))
+	}
+	if foreign != "" && len(tags) == 0 { // beside one of ours, the struct is shared on purpose
+		return nil, fmt.Errorf("tag %s is another library's and has no effect; %s", foreign, foreignTags[foreign])
 	}
 	return tags, nil
 }
