@@ -22,6 +22,7 @@ func TestItems(t *testing.T) {
 		expect(t, c, "swap", point{1, big}, point{big, 1})
 		expect(t, c, "pair", point{1, 2}, []int64{1, 2})
 		expect(t, c, "sum", point{1, 2}, 3)
+		expect(t, c, "echo", []byte("{\n\"text\": \"raw\"}"), "raw")
 		expect(t, c, "epoch", nil, time.Unix(0, 0).UTC())
 		for _, s := range []string{"", `"42"`, "a\r\n\ndata: b\u2028世界", strings.Repeat("x", 300_000)} {
 			expect(t, c, "echo", text{s}, s)

@@ -72,7 +72,8 @@ func Dial(ctx context.Context, address string, options ...Options) (*Client, err
 	}
 	s, err := e.dial(ctx, kind, c.options.Version)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", public(e.url), err)
+		given, _ := url.Parse(address) // e.url has http for ws
+		return nil, fmt.Errorf("connecting to %s: %w", public(given), err)
 	}
 	c.current.Store(s)
 	// MCP has a client start a new HTTP session when the server has ended the old one.

@@ -52,6 +52,8 @@ func TestBadOptions(t *testing.T) {
 		_, err := client.Dial(deadline(t), c.url, c.Options)
 		says(t, err, want)
 	}
+	_, err := client.Dial(deadline(t), "ws"+url[4:]+"/mcp?token=secret")
+	says(t, err, "connecting to ws"+url[4:]+"/mcp: ")
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -103,11 +103,14 @@ func page[T any](ctx context.Context, c *Client, method, member string, cursor *
 	return items, result.Next, err
 }
 
-// CallTool calls a tool with arguments that are nil or encode to a JSON object.
-// A failure of the tool itself is a result with IsError set, not an error.
+// CallTool calls a tool with arguments that are nil or encode to a JSON object;
+// a []byte is taken to be that JSON. A failure of the tool itself is a result with
+// IsError set, not an error.
 func (c *Client) CallTool(ctx context.Context, name string, arguments any) (*protocol.CallToolResult, error) {
 	if arguments == nil {
 		arguments = struct{}{}
+	} else if raw, ok := arguments.([]byte); ok {
+		arguments = jsontext.Value(raw)
 	}
 	return do[protocol.CallToolResult](ctx, c, protocol.MethodCallTool, map[string]any{"name": name, "arguments": arguments})
 }
