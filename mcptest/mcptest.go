@@ -12,7 +12,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -69,6 +71,9 @@ func Call[Out any](ctx context.Context, srv *mcpipe.Server, tool string, argumen
 	out, err = client.Call[Out](ctx, c.Client, tool, arguments)
 	if unasked := c.Close(); err == nil {
 		return out, unasked
+	}
+	if text := err.Error(); errors.Is(err, protocol.ErrMissingCapability) && (strings.Contains(text, "elicitation") || strings.Contains(text, "sampling")) {
+		err = fmt.Errorf("%w; give the question an answer in mcptest.Options.Answers", err)
 	}
 	return out, errors.Join(err, c.script.unexpected())
 }

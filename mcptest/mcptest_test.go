@@ -123,6 +123,7 @@ func TestAnswers(t *testing.T) {
 		`no scripted answer fits the elicitation/create "From whom?"`: {to, poem},
 		`the server sent no elicitation/create about "Why"`:           {to, from, poem, mcptest.Decline("Why")},
 		"needs a client that supports sampling":                       {to, from},
+		"in mcptest.Options.Answers":                                  nil,
 	} {
 		mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
 			out, err := mcptest.Call[string](t.Context(), srv, "ask", nil, mcptest.Options{Version: v, Answers: answers, Roots: []protocol.Root{{URI: "file:///a"}}})
