@@ -42,9 +42,17 @@ func Get[T any](ctx context.Context) (T, error) {
 			typed, _ := value.(T) // a nil interface value has no dynamic type
 			return typed, nil
 		}
+		asked := reflect.TypeFor[T]()
+		for key := range c.values.Range {
+			if held := key.(reflect.Type); pointsTo(held, asked) || pointsTo(asked, held) {
+				return zero, fmt.Errorf("%w: %v; did you mean state.Get[%v]?", ErrAbsent, asked, held)
+			}
+		}
 	}
 	return zero, fmt.Errorf("%w: add a %v with state.Set", ErrAbsent, reflect.TypeFor[T]())
 }
+
+func pointsTo(p, t reflect.Type) bool { return p.Kind() == reflect.Pointer && p.Elem() == t }
 
 type containerKey struct{}
 

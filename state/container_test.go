@@ -40,6 +40,20 @@ func TestContainerHoldsOneValueOfEachType(t *testing.T) {
 	}
 }
 
+func TestGetNoticesAMissingOrExtraPointer(t *testing.T) {
+	var c state.Container
+	ctx := state.WithContainer(t.Context(), &c)
+	state.Set(&c, new(region))
+	state.Set(&c, 1)
+	_, missing := state.Get[region](ctx)
+	_, extra := state.Get[*int](ctx)
+	for want, err := range map[string]error{"*state_test.region": missing, "int": extra} {
+		if !errors.Is(err, state.ErrAbsent) || !strings.Contains(err.Error(), "did you mean state.Get["+want+"]?") {
+			t.Errorf("got %v, want ErrAbsent suggesting %s", err, want)
+		}
+	}
+}
+
 func TestContainerIsNeverEmptyWhileReplaced(t *testing.T) {
 	var c state.Container
 	ctx := state.WithContainer(t.Context(), &c)
