@@ -40,6 +40,19 @@ func parseArguments(args []string, stdin io.Reader) (a arguments, err error) {
 	return a, nil
 }
 
+// asPair rewrites the flag --name among args as key=value.
+func asPair(name string, args []string) string {
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "--"+name+"=") {
+			return arg[2:]
+		}
+		if arg == "--"+name && i+1 < len(args) && !strings.HasPrefix(args[i+1], "--") {
+			return name + "=" + args[i+1]
+		}
+	}
+	return name + "=VALUE"
+}
+
 // typed returns the arguments for a tool with that input schema.
 func (a arguments) typed(schema jsontext.Value) map[string]jsontext.Value {
 	if a.pairs == nil {

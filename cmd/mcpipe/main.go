@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/mattn/go-isatty"
@@ -31,8 +33,7 @@ const (
 
 const overview = `mcpipe starts new MCP servers, and talks to any MCP server.
 
-Name the server by a URL (http, https, ws or wss) as the first argument, or by a
-command line after "--":
+Name the server by a URL (http, https, ws or wss), or by a command line after "--":
 
   mcpipe call http://127.0.0.1:8080/mcp greet name=Ada
   mcpipe call greet name=Ada -- go run .
@@ -52,7 +53,7 @@ func isTerminal(stream any) bool {
 }
 
 func run(ctx context.Context, con *console, args []string) int {
-	root := &cobra.Command{Use: "mcpipe", Long: overview, SilenceErrors: true, SilenceUsage: true}
+	root := &cobra.Command{Use: "mcpipe", Long: overview, Version: version(), SilenceErrors: true, SilenceUsage: true}
 	root.AddCommand(newCommand(con), genCommand(), listCommand(con), callCommand(con), readCommand(con), promptCommand(con), watchCommand(con))
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
@@ -66,6 +67,9 @@ func run(ctx context.Context, con *console, args []string) int {
 	case ctx.Err() != nil:
 		return exitInterrupted
 	case !parsed:
+		if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok && strings.Contains(cmd.Use, argumentsSyntax) {
+			err = fmt.Errorf("%w; if it is an argument, write %s", err, asPair(name, args))
+		}
 		err = exitError{exitUsage, err}
 	}
 	code := exitCode(err)
@@ -74,6 +78,13 @@ func run(ctx context.Context, con *console, args []string) int {
 		con.logf("Run %q for usage.", cmd.CommandPath()+" --help")
 	}
 	return code
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }
 
 // An exitError has the exit code for an error that says nothing more specific.

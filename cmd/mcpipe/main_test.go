@@ -175,7 +175,7 @@ func TestCommands(t *testing.T) {
 		{args: words("call block --log-level info"), cue: "blocked", act: func(interrupt func()) { interrupt() }, code: exitInterrupted},
 		{args: words("call ask"), terminal: true, stdin: "y\n\n007\n", out: "{007 4}\n", log: "Where?"},
 		{args: words("call ask"), terminal: true, stdin: "\n", code: exitFailed, log: "declined"},
-		{args: words("call ask"), stdin: "y\n\n007\n", code: exitRefused, log: "elicitation"},
+		{args: words("call ask"), stdin: "y\n\n007\n", code: exitRefused, log: "elicitation; forms need a terminal"},
 		{args: words("read shop://sign"), out: spelt + "\n"},
 		{args: words("read shop://logo"), out: "[shop://logo image/png, 2 bytes]\n"},
 		{args: words("read shop://logo --raw"), out: "\x00\xff"},
@@ -187,7 +187,8 @@ func TestCommands(t *testing.T) {
 		{args: words("list"), check: has("  order(count: integer, zip: string, tags?: array)\n      Places an order.\n  photo()\n      a\\u001b")},
 		{args: words("list prompts"), check: func(out, _ string) bool { return strings.HasSuffix(out, ")\n\nprompts:\n  pitch(topic)\n") }},
 		{args: words("list templates --json"), check: has(`"templates": []`)},
-		{args: words("watch shop://absent"), code: exitRefused, log: "does not announce"},
+		{args: words("watch shop://absent shop://sign shop://gone"), code: exitRefused, log: "does not announce changes to shop://absent, shop://gone\n"},
+		{args: words("watch shop://{name}"), code: exitUsage, log: "is a template"},
 	}
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	url := host(t, newServer())
@@ -216,6 +217,12 @@ func TestWatch(t *testing.T) {
 	trial{args: words("watch " + url + " -n 1 --json"), cue: "watching", act: remove, out: `{"method":"notifications/tools/list_changed"}` + "\n"}.run(t)
 }
 
+func TestURLGoesAnywhere(t *testing.T) {
+	url := host(t, newServer())
+	trial{args: words("list prompts " + url), check: has("pitch(topic)")}.run(t)
+	trial{args: words("call order " + url + " count=1 zip=" + url), out: `{"zip":"` + url + `","count":1}` + "\n"}.run(t)
+}
+
 func TestExitCodes(t *testing.T) {
 	srv := newServer()
 	srv.Use(middleware.Auth(middleware.AuthOptions{Verifier: middleware.Tokens(map[string]pipeline.Caller{"key": {Subject: "ada"}})}))
@@ -230,7 +237,7 @@ func TestExitCodes(t *testing.T) {
 		{args: words("list -- ./no-such-program"), code: exitUnreachable, log: "no-such-program"},
 		{args: words("list"), code: exitUsage, log: "name the server"},
 		{args: words("lost"), code: exitUsage, log: "list"},
-		{args: words("list --colour"), code: exitUsage, log: "colour"},
+		{args: words("list --colour"), code: exitUsage, log: "--colour\n"},
 		{args: words("list " + url + " widgets"), code: exitUsage, log: "widgets"},
 		{args: words("list " + url + " --revision 1999"), code: exitUsage, log: "2026-07-28"},
 		{args: []string{"list", url, "-H", "A: b\r\nC: d"}, code: exitUsage, log: "header 1"},
@@ -239,6 +246,13 @@ func TestExitCodes(t *testing.T) {
 		{args: words("call " + url + " order zip"), code: exitUsage, log: "key=value"},
 		{args: words("call " + url + " order a=1 a=2"), code: exitUsage, log: "twice"},
 		{args: words("call " + url + " order {zip}"), code: exitUsage, log: "JSON"},
+		{args: words("list 127.0.0.1:8080/mcp?token=secret"), code: exitUsage, log: "http://127.0.0.1:8080/mcp\n"},
+		{args: words("call order localhost:8080"), code: exitUsage, log: "http://localhost:8080\n"},
+		{args: words("read shop://sign"), code: exitUsage, log: "name the server"},
+		{args: words("call " + url + " order --zip a"), code: exitUsage, log: "write zip=a\n"},
+		{args: words("prompt " + url + " pitch --topic=a"), code: exitUsage, log: "write topic=a\n"},
+		{args: words("call " + url + " order --zip"), code: exitUsage, log: "write zip=VALUE\n"},
+		{args: words("--version"), out: "mcpipe version " + version() + "\n"},
 		{args: words("--help"), check: has("Exit codes")},
 	} {
 		c.run(t)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -35,7 +36,10 @@ type (
 	plan   func(args []string) (action, error)
 )
 
-var serverURL = regexp.MustCompile(`^(?i:https?|wss?)://[^/]`)
+var (
+	serverURL  = regexp.MustCompile(`^(?i:https?|wss?)://[^/]`)
+	schemeless = regexp.MustCompile(`^[\w\[][\w.:\]-]*(:\d+/?$|/[^/?][^?]*)`) // stops at the query, where a token may be
+)
 
 // command returns the command "name [URL] operands [-- COMMAND...]".
 func (r *remote) command(name, operands, short string, plan plan) *cobra.Command {
@@ -50,13 +54,17 @@ func (r *remote) command(name, operands, short string, plan plan) *cobra.Command
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var url string
 		var line []string
+		at := slices.IndexFunc(args, serverURL.MatchString)
 		switch dash := cmd.ArgsLenAtDash(); {
 		case dash >= 0 && dash < len(args):
 			args, line = args[:dash], args[dash:]
-		case len(args) > 0 && serverURL.MatchString(args[0]):
-			url, args = args[0], args[1:]
+		case at >= 0:
+			url, args = args[at], slices.Concat(args[:at], args[at+1:])
 		default:
-			return usagef(`name the server: a URL first, or a command line after "--"`)
+			if i := slices.IndexFunc(args, schemeless.MatchString); i >= 0 {
+				return usagef("the server's URL needs a scheme, as in http://%s", schemeless.FindString(args[i]))
+			}
+			return usagef(`name the server: a URL, or a command line after "--"`)
 		}
 		if err := r.configure(url); err != nil {
 			return err
@@ -133,5 +141,9 @@ func (r *remote) run(ctx context.Context, url string, line []string, work action
 			r.logf("mcpipe: %v", err)
 		}
 	}()
-	return work(ctx)
+	err = work(ctx)
+	if !r.interactive && errors.Is(err, protocol.ErrMissingCapability) && strings.Contains(err.Error(), "elicitation") {
+		return fmt.Errorf("%w; forms need a terminal, on standard input and standard error", err)
+	}
+	return err
 }

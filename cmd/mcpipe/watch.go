@@ -17,6 +17,11 @@ import (
 func watchCommand(con *console) *cobra.Command {
 	r, count := &remote{console: con, options: client.Options{Reconnect: true}}, uint(0)
 	cmd := r.command("watch", "[URI...]", "Print changes to resources, or with no URI to the server's lists", func(uris []string) (action, error) {
+		for _, uri := range uris {
+			if strings.ContainsAny(uri, "{}") {
+				return nil, usagef("%q is a template; fill in its variables to name one resource", uri)
+			}
+		}
 		return func(ctx context.Context) error { return r.watch(ctx, uris, count) }, nil
 	})
 	cmd.Flags().UintVarP(&count, "count", "n", 0, "exit after this many changes")
@@ -30,10 +35,9 @@ func (r *remote) watch(ctx context.Context, uris []string, count uint) error {
 		return err
 	}
 	defer sub.Close()
-	for _, uri := range uris {
-		if !slices.Contains(sub.Accepted.URIs, uri) {
-			return exitError{exitRefused, fmt.Errorf("the server does not announce changes to %s", uri)}
-		}
+	accepted := func(uri string) bool { return slices.Contains(sub.Accepted.URIs, uri) }
+	if refused := slices.DeleteFunc(slices.Clone(uris), accepted); len(refused) > 0 {
+		return exitError{exitRefused, fmt.Errorf("the server does not announce changes to %s", strings.Join(refused, ", "))}
 	}
 	if agreed := sub.Accepted; lists && !agreed.Tools && !agreed.Resources && !agreed.Prompts {
 		return exitError{exitRefused, errors.New("the server does not announce changes to its lists")}
