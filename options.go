@@ -30,13 +30,13 @@ type Options struct {
 	// Backend holds sessions, tasks and rate limits. By default they are in
 	// memory; servers that share one, such as Redis, are replicas.
 	Backend state.Backend
-	// StateKeys seal the state that a client carries while it answers questions.
+	// SealKeys seal the state that a client carries while it answers questions.
 	// The first seals and all open, so rotate by putting a new one first. Each
 	// has at least 32 random bytes. By default each process makes up its own, and
 	// shares it through the Backend.
-	StateKeys [][]byte
+	SealKeys [][]byte
 
-	Items  handlers.Options
+	Items  handlers.MuxOptions
 	Tasks  handlers.TaskOptions
 	HTTP   transport.HTTPOptions
 	Limits transport.Limits

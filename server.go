@@ -57,7 +57,7 @@ func New(name, version string, options ...Options) *Server {
 	if o.Backend == nil {
 		o.Backend = state.NewMemory()
 	}
-	sealer, err := seal.New(o.StateKeys, o.Backend, o.Limits.AnswerTimeout)
+	sealer, err := seal.New(o.SealKeys, o.Backend, o.Limits.AnswerTimeout)
 	s.life.failure, s.life.running = err, make(chan struct{}, 1)
 	s.mux = handlers.NewMux(o.Items)
 	s.shared = pipeline.Server{
@@ -69,6 +69,7 @@ func New(name, version string, options ...Options) *Server {
 		Mux: s.mux, Backend: o.Backend, Logger: o.Logger, Tasks: o.Tasks,
 		Subscriptions: o.Limits.Subscriptions, QueueBytes: o.Limits.OutboundBytes,
 	})
+	s.shared.Changes = s.hub.Changes
 	s.sessions = transport.NewManager(transport.Config{
 		Server: &s.shared, Backend: o.Backend, Limits: o.Limits, HTTP: o.HTTP,
 		Start: s.startForClient, Listen: s.hub.Listen, OnOpen: o.OnOpen, OnClose: o.OnClose,

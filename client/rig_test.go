@@ -93,7 +93,7 @@ func ship(ctx context.Context, _ none) (string, error) {
 // newServer returns a server that tests steer through its own tools, so that they
 // work on a child process too.
 func newServer() *mcpipe.Server {
-	srv := mcpipe.New("fixture", "1.2.3", mcpipe.Options{Logger: new(zerolog.Nop()), Instructions: "Be brief.", Items: handlers.Options{PageSize: 3}})
+	srv := mcpipe.New("fixture", "1.2.3", mcpipe.Options{Logger: new(zerolog.Nop()), Instructions: "Be brief.", Items: handlers.MuxOptions{PageSize: 3}})
 	events := make(chan string, 100)
 	block := func(ctx context.Context, _ none) (string, error) {
 		events <- "started"

@@ -20,6 +20,7 @@ func Describe[T any](fields map[string]string) { schema.Describe(reflect.TypeFor
 // An input is the [pipeline.Schema] of an item's arguments.
 type input struct {
 	schema *schema.Schema
+	typed  *schema.Schema // the Go type's, if that has secrets and schema is hand-written
 	coerce bool
 	// blanks are the arguments for which "" means absent: prompt forms send it
 	// for an optional field that the user left empty.
@@ -40,12 +41,23 @@ func newInput[In any](written []byte, coerce bool) (*input, error) {
 	if err == nil && !s.IsObject() {
 		err = errors.New(`arguments must be an object: use a struct (struct{} for none), a map, or a schema of "type": "object"`)
 	}
-	return &input{schema: s, coerce: coerce}, err
+	in := &input{schema: s, coerce: coerce}
+	if written != nil {
+		if typed, err := schema.Input(reflect.TypeFor[In]()); err == nil && bytes.Contains(typed.JSON(), []byte(`"writeOnly":true`)) {
+			in.typed = typed
+		}
+	}
+	return in, err
 }
 
 func (in *input) JSON() jsontext.Value { return in.schema.JSON() }
 
-func (in *input) Redact(arguments jsontext.Value) jsontext.Value { return in.schema.Redact(arguments) }
+func (in *input) Redact(arguments jsontext.Value) jsontext.Value {
+	if in.typed != nil {
+		arguments = in.typed.Redact(arguments)
+	}
+	return in.schema.Redact(arguments)
+}
 
 func (in *input) Check(arguments jsontext.Value) (jsontext.Value, error) {
 	if arguments == nil {

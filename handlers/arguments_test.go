@@ -63,7 +63,7 @@ func TestArguments(t *testing.T) {
 }
 
 func TestStrictArguments(t *testing.T) {
-	w := serveWith(t, mcpipe.Options{Items: handlers.Options{StrictArguments: true}}, queryTool).dial(t, newest, nil)
+	w := serveWith(t, mcpipe.Options{Items: handlers.MuxOptions{StrictArguments: true}}, queryTool).dial(t, newest, nil)
 	for _, arguments := range []string{`{"limit":"5"}`, `{"flag":"true"}`, `{"list":"[1]"}`} {
 		has(t, w.tool("query", arguments), refused)
 	}

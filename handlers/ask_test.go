@@ -165,7 +165,7 @@ func TestStateKeys(t *testing.T) {
 	dial := func(backend state.Backend, keys ...string) *wire {
 		options := mcpipe.Options{Backend: backend}
 		for _, key := range keys {
-			options.StateKeys = append(options.StateKeys, []byte(strings.Repeat(key, 32)))
+			options.SealKeys = append(options.SealKeys, []byte(strings.Repeat(key, 32)))
 		}
 		return serveWith(t, options, greeter("t")).dial(t, newest, nil)
 	}
@@ -231,7 +231,7 @@ func TestStateOfFormat1(t *testing.T) {
 		var steps atomic.Int64
 		text.Store("Who?")
 		steps.Store(100)
-		options := mcpipe.Options{StateKeys: [][]byte{[]byte(strings.Repeat("k", 32))}}
+		options := mcpipe.Options{SealKeys: [][]byte{[]byte(strings.Repeat("k", 32))}}
 		w := serveWith(t, options, stepped(&text, &steps)).dial(t, newest, alice)
 		has(t, w.retry("t", `{}`, token), `"Ann42"`)
 	})

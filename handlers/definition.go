@@ -62,7 +62,7 @@ func (g Group) build(s scope) ([]*entry, error) {
 
 // A scope is what a definition inherits from its mux and its groups.
 type scope struct {
-	options Options
+	options MuxOptions
 	prefix  string
 	tags    []string
 	use     []pipeline.Middleware
@@ -89,15 +89,18 @@ type common struct {
 // newEntry returns an entry that serves with serve, inside all its middleware.
 func (s scope) newEntry(kind pipeline.Kind, name string, c common, serve pipeline.HandlerFunc) *entry {
 	e := &entry{item: pipeline.Item{Kind: kind, Name: name, Tags: slices.Concat(s.tags, c.tags), Metadata: maps.Clone(c.metadata)}}
+	function := pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+		switch req.Method {
+		case protocol.MethodComplete:
+			return e.complete(ctx, req)
+		case protocol.MethodSubscribe:
+			return nil, subscribe(ctx, req, true)
+		}
+		return req.Settle(serve(ctx, req))
+	})
 	e.handler = pipeline.Chain(slices.Concat(s.use, c.use)...)(pipeline.HandlerFunc(
 		func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
-			switch req.Method {
-			case protocol.MethodComplete:
-				return e.complete(ctx, req)
-			case protocol.MethodSubscribe:
-				return nil, subscribe(ctx, req, true)
-			}
-			return req.Settle(serve(ctx, req))
+			return req.Invoke(ctx, function)
 		}))
 	return e
 }

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"hash/crc32"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,7 @@ type Hub struct {
 	tasks   tasks
 
 	resyncDue atomic.Bool
+	changes   [256]atomic.Uint64 // announcements, by a hash of their URI
 
 	mu         sync.RWMutex
 	listeners  map[*listener]struct{}
@@ -175,6 +177,9 @@ func (h *Hub) hear(data []byte) {
 func (h *Hub) deliver(e *event) {
 	switch {
 	case e.Resync:
+		for i := range h.changes {
+			h.changes[i].Add(1)
+		}
 		if !h.resyncDue.Swap(true) { // after an outage every replica asks for one
 			time.AfterFunc(retryEvery, func() {
 				h.resyncDue.Store(false)
@@ -191,8 +196,16 @@ func (h *Hub) deliver(e *event) {
 		h.tasks.nudge(e.Task)
 		h.deliverTopic(topic{true, e.Task}, nil)
 	default:
+		h.changesOf(e.URI).Add(1)
 		h.deliverTopic(topic{name: plainURI(e.URI)}, e.Audience)
 	}
+}
+
+// Changes serves as [pipeline.Server.Changes].
+func (h *Hub) Changes(uri string) uint64 { return h.changesOf(uri).Load() }
+
+func (h *Hub) changesOf(uri string) *atomic.Uint64 {
+	return &h.changes[uint8(crc32.ChecksumIEEE([]byte(plainURI(uri))))]
 }
 
 func (h *Hub) deliverTopic(t topic, audience *pipeline.Audience) {

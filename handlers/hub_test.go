@@ -59,7 +59,7 @@ func (s stuck) Drop()                                     { close(s) }
 
 func TestAListenerThatFallsBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		hub := handlers.NewHub(handlers.HubConfig{Mux: handlers.NewMux(handlers.Options{}), Backend: state.NewMemory(), QueueBytes: 1000})
+		hub := handlers.NewHub(handlers.HubConfig{Mux: handlers.NewMux(handlers.MuxOptions{}), Backend: state.NewMemory(), QueueBytes: 1000})
 		defer hub.Close()
 		for announcements, want := range map[int][2]bool{0: {true, false}, 2: {false, false}, 20: {false, true}} {
 			out, dropped := make(stuck), true

@@ -14,8 +14,8 @@ import (
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
-// Options say how a [Mux] treats its items. The zero value has the defaults.
-type Options struct {
+// MuxOptions say how a [Mux] treats its items. The zero value has the defaults.
+type MuxOptions struct {
 	// PageSize is the most items in one page of a list; 1,000 by default.
 	PageSize int
 	// StrictArguments refuses "5" for an integer, "true" for a boolean, and JSON
@@ -30,7 +30,7 @@ type Options struct {
 // A Mux routes requests to the items added to it, and shows each request only
 // what its filters let it see. It is safe to change while it serves.
 type Mux struct {
-	options Options
+	options MuxOptions
 
 	// A change only drops its kind's snapshot, and the next read takes a new
 	// one, so adding many items one by one stays linear.
@@ -44,7 +44,7 @@ type Mux struct {
 
 // NewMux returns an empty Mux. A server has its own; make another to serve it
 // per request, with [pipeline.WithHandler].
-func NewMux(options Options) *Mux {
+func NewMux(options MuxOptions) *Mux {
 	if options.PageSize <= 0 {
 		options.PageSize = 1000
 	}
@@ -178,7 +178,7 @@ func (m *Mux) ServeMCP(ctx context.Context, req *pipeline.Request) (pipeline.Res
 
 // notFound says the same of a hidden item as of one that does not exist.
 func (m *Mux) notFound(req *pipeline.Request) error {
-	kind, name := req.Subject()
+	kind, name := req.Requested()
 	switch {
 	case strings.HasPrefix(req.Method, notificationPrefix): // one that nobody handles is ignored
 		return nil

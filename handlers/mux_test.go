@@ -121,7 +121,7 @@ func TestGroupsAndWrappers(t *testing.T) {
 	has(t, srv.dial(t, newest, nil).tool("a.b.t", `{}`), "x(y(01234[a b c]))")
 }
 
-var twoPerPage = mcpipe.Options{Items: handlers.Options{PageSize: 2}}
+var twoPerPage = mcpipe.Options{Items: handlers.MuxOptions{PageSize: 2}}
 
 func TestPagesSurviveChange(t *testing.T) {
 	srv := serveWith(t, twoPerPage, named("b"), named("d"), named("f"), named("h"))

@@ -67,7 +67,7 @@ func TestResults(t *testing.T) {
 }
 
 func TestCompactJSON(t *testing.T) {
-	srv := serveWith(t, mcpipe.Options{Items: handlers.Options{CompactJSON: true}}, tool("t", always([]int{1, 2})))
+	srv := serveWith(t, mcpipe.Options{Items: handlers.MuxOptions{CompactJSON: true}}, tool("t", always([]int{1, 2})))
 	has(t, srv.dial(t, newest, nil).tool("t", `{}`), `"text":"[1,2]"`)
 }
 

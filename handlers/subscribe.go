@@ -116,7 +116,15 @@ func (h *Hub) interests(ctx context.Context, req *pipeline.Request) (*protocol.I
 	case slices.ContainsFunc(want.URIs, func(uri string) bool { return len(uri) > maxSubscribedURI }):
 		return nil, errLongURI
 	}
-	want.URIs = slices.DeleteFunc(want.URIs, func(uri string) bool { return !req.MaySubscribe(ctx, uri) })
+	allowed := want.URIs[:0]
+	for _, uri := range want.URIs {
+		if may, err := req.MaySubscribe(ctx, uri); err != nil {
+			return nil, err
+		} else if may {
+			allowed = append(allowed, uri)
+		}
+	}
+	want.URIs = allowed
 	if len(want.TaskIDs) == 0 {
 		return want, nil
 	}

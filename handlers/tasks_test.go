@@ -247,8 +247,8 @@ func TestAResultWaitsForTheStore(t *testing.T) {
 func TestShutdownDoesNotWaitForATaskThatWasNeverCreated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &flaky{Backend: state.NewMemory()}
-		hub := handlers.NewHub(handlers.HubConfig{Mux: handlers.NewMux(handlers.Options{}), Backend: store})
-		mux := handlers.NewMux(handlers.Options{})
+		hub := handlers.NewHub(handlers.HubConfig{Mux: handlers.NewMux(handlers.MuxOptions{}), Backend: store})
+		mux := handlers.NewMux(handlers.MuxOptions{})
 		if err := mux.Add(job("t", always(1))); err != nil {
 			t.Fatal(err)
 		}

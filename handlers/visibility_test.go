@@ -106,7 +106,7 @@ func TestAFaultyFilterHidesEverything(t *testing.T) {
 func TestNothingFilteredIsPublic(t *testing.T) {
 	public, shared := protocol.CacheHint{TTL: time.Second, Public: true}, resource("x://a", "admin")
 	shared.Cache = public
-	srv := serveWith(t, mcpipe.Options{Items: handlers.Options{ListCache: public}}, shared)
+	srv := serveWith(t, mcpipe.Options{Items: handlers.MuxOptions{ListCache: public}}, shared)
 	w := srv.dial(t, newest, alice)
 	for _, scope := range []string{"public", "private"} {
 		has(t, w.call("resources/list", ""), `"ttlMs":1000,"cacheScope":"`+scope)
@@ -128,11 +128,16 @@ func TestAResourcesMiddlewareGuardsSubscriptionsInBothEras(t *testing.T) {
 			return next.ServeMCP(ctx, req)
 		})
 	}))
-	for caller, want := range map[*pipeline.Caller]string{alice: `["x://own","x://held","x://hidden","x://open"]`, bob: `["x://open"]`} {
+	listen := func(caller *pipeline.Caller, uris string, want ...string) {
+		t.Helper()
 		w := srv.dial(t, newest, caller)
-		w.send("subscriptions/listen", `"notifications":{"resourceSubscriptions":["x://own","x://held","x://hidden","x://open","x://never"]}`)
-		has(t, w.next(), "acknowledged", want)
+		w.send("subscriptions/listen", `"notifications":{"resourceSubscriptions":[`+uris+`"x://hidden","x://open","x://never"]}`)
+		has(t, w.next(), want...)
 	}
+	listen(alice, `"x://own","x://held",`, "acknowledged", `["x://own","x://held","x://hidden","x://open"]`)
+	listen(bob, "", "acknowledged", `["x://open"]`)
+	listen(bob, `"x://own",`, "lacks the scope")
+	listen(bob, `"x://held",`, "lacks the scope")
 	old := srv.dial(t, lastHandshake, bob)
 	has(t, old.call("resources/subscribe", `"uri":"x://own"`), "lacks the scope")
 	has(t, old.call("resources/subscribe", `"uri":"x://held"`), "lacks the scope")

@@ -69,7 +69,7 @@ func Through(ctx context.Context, middleware pipeline.Middleware, r Request) Out
 			return next.ServeMCP(ctx, req)
 		})
 	}
-	mux := handlers.NewMux(handlers.Options{})
+	mux := handlers.NewMux(handlers.MuxOptions{})
 	r.Tool = cmp.Or(r.Tool, "tool")
 	must(mux.Add(handlers.Tool[map[string]any, string]{
 		Name: r.Tool, Tags: r.Tags, Metadata: r.Metadata, Annotations: r.Annotations, Use: []pipeline.Middleware{reach},

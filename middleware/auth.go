@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -31,6 +32,9 @@ type AuthOptions struct {
 	// find out where to get a token.
 	Resource *ProtectedResource
 
+	// Implies lists, for a scope, the narrower ones that it includes.
+	Implies map[string][]string
+
 	// PublicMethods need no token. Nor do items with one of PublicTags, which are
 	// then all that an anonymous client sees. Either also opens the handshake.
 	PublicMethods []string
@@ -44,34 +48,44 @@ type AuthOptions struct {
 const BearerSubprotocol = "bearer."
 
 // Auth establishes the caller of every message, and refuses one that has none
-// with 401. A session belongs to the caller that opened it, and its streams and
-// sockets are closed when that caller's token expires.
+// with 401. A session belongs to the caller that opened it. Its streams and
+// sockets are closed when that caller's token expires, and get no more
+// announcements once the verifier refuses it. Auth panics on a faulty Resource.
 func Auth(options AuthOptions) pipeline.Middleware {
-	a := &authenticator{AuthOptions: options}
-	a.Header, a.Env = http.CanonicalHeaderKey(a.Header), cmp.Or(a.Env, "MCP_TOKEN")
-	a.publicView = OnlyTags(slices.Clone(a.PublicTags)...)
+	a := &authenticator{AuthOptions: options, publicView: OnlyTags(slices.Clone(options.PublicTags)...)}
+	a.Header, a.Env, a.headerKey = http.CanonicalHeaderKey(a.Header), cmp.Or(a.Env, "MCP_TOKEN"), strings.ToLower(a.Header)
+	a.Resource.check()
 	return func(next pipeline.Handler) pipeline.Handler {
 		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
-			if a.Header != "" {
-				ctx = context.WithValue(ctx, credentialKey{}, a.Header)
-			}
 			result, err := a.serve(ctx, req, next)
 			return result, a.Resource.challenge(err)
 		})
 	}
 }
 
-// credentialKey holds the name of a header that must never be forwarded.
-type credentialKey struct{}
-
 type authenticator struct {
 	AuthOptions
+	headerKey  string
 	publicView pipeline.Filter
+	misordered sync.Once
 }
 
+var errTwoTokens = withChallenge(protocol.ErrInvalidRequest.Withf("the request has more than one token"), `Bearer error="invalid_request"`)
+
 func (a *authenticator) serve(ctx context.Context, req *pipeline.Request, next pipeline.Handler) (pipeline.Result, error) {
+	if a.Header != "" {
+		req.Metadata().Set(a.headerKey, "") // whatever Propagate was told
+	}
+	if req.Narrowed() {
+		a.misordered.Do(func() {
+			req.Server.Logger.Warn().Msg("a filter runs before middleware.Auth, so it does not see the caller")
+		})
+	}
 	caller := req.Caller()
 	if caller == nil {
+		if h := req.Header(); len(h["Authorization"]) > 1 || len(h[a.Header]) > 1 {
+			return nil, errTwoTokens
+		}
 		token := a.token(req)
 		if token == "" || a.Verifier == nil {
 			return a.serveAnonymous(ctx, req, next)
@@ -83,6 +97,9 @@ func (a *authenticator) serve(ctx context.Context, req *pipeline.Request, next p
 			}
 			return nil, err
 		}
+		if req.Method == pipeline.MethodOpen || req.Method == protocol.MethodListen {
+			req.Narrow(ctx, a.whileValid(token))
+		}
 	}
 	switch {
 	case caller == nil || caller.Subject == "": // such callers would share sessions and tasks
@@ -90,8 +107,35 @@ func (a *authenticator) serve(ctx context.Context, req *pipeline.Request, next p
 	case !caller.Expiry.IsZero() && !time.Now().Before(caller.Expiry):
 		return nil, ErrInvalidToken.Withf("the token has expired")
 	}
-	req.SetCaller(caller)
+	req.SetCaller(a.withImplied(caller))
 	return next.ServeMCP(ctx, req)
+}
+
+// whileValid returns the filter that checks a stream's token at each delivery.
+// While that cannot be done, updates go on, since they would otherwise be lost.
+func (a *authenticator) whileValid(token string) pipeline.Filter {
+	return func(ctx context.Context, _ *pipeline.Request) (pipeline.View, error) {
+		if caller, err := a.Verifier.Verify(ctx, token); (err != nil || caller == nil) && !errors.Is(err, protocol.ErrUnavailable) {
+			return nothing, nil
+		}
+		return nil, nil
+	}
+}
+
+func (a *authenticator) withImplied(caller *pipeline.Caller) *pipeline.Caller {
+	if len(a.Implies) == 0 {
+		return caller
+	}
+	wider := *caller
+	wider.Scopes = slices.Clone(caller.Scopes)
+	for i := 0; i < len(wider.Scopes); i++ {
+		for _, scope := range a.Implies[wider.Scopes[i]] {
+			if !wider.HasScope(scope) {
+				wider.Scopes = append(wider.Scopes, scope)
+			}
+		}
+	}
+	return &wider
 }
 
 func (a *authenticator) token(req *pipeline.Request) string {
@@ -119,14 +163,14 @@ func (a *authenticator) token(req *pipeline.Request) string {
 }
 
 func (a *authenticator) serveAnonymous(ctx context.Context, req *pipeline.Request, next pipeline.Handler) (pipeline.Result, error) {
-	if slices.Contains(a.PublicMethods, req.Method) {
-		return next.ServeMCP(ctx, req)
-	}
 	if len(a.PublicMethods)+len(a.PublicTags) == 0 {
 		return nil, a.missingToken(req)
 	}
-	req.Narrow(ctx, a.publicView)
-	if isHandshake(req) || len(a.PublicTags) > 0 && req.Router() != nil && isBoundedByView(req.Method) {
+	listed := slices.Contains(a.PublicMethods, req.Method)
+	if !listed || len(a.PublicTags) > 0 {
+		req.Narrow(ctx, a.publicView)
+	}
+	if listed || isHandshake(req) || len(a.PublicTags) > 0 && req.Router() != nil && isBoundedByView(req.Method) {
 		return next.ServeMCP(ctx, req)
 	}
 	if _, public := req.Target(); !public {

@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gorilla/websocket"
 
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/internal/wiretest"
+	"github.com/mcpipe/mcpipe/mcptest"
 	"github.com/mcpipe/mcpipe/middleware"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
@@ -26,7 +28,7 @@ func TestAuthTakesOnlyValidTokens(t *testing.T) {
 		f.Call("whoami", nil, headers...).Want(200, "you are u1")
 	}
 	for challenge, cases := range map[string][][]string{
-		"Bearer":                       {nil, {"Authorization", "Basic user"}, append(bearer("user"), bearer("admin")...)},
+		"Bearer":                       {nil, {"Authorization", "Basic user"}},
 		`Bearer error="invalid_token"`: {bearer("wrong"), bearer("expired"), bearer("nobody"), {"X-API-Key", "use"}},
 	} {
 		for _, headers := range cases {
@@ -35,6 +37,7 @@ func TestAuthTakesOnlyValidTokens(t *testing.T) {
 			}
 		}
 	}
+	f.Call("whoami", nil, append(bearer("user"), bearer("admin")...)...).Want(400, "more than one token")
 	f.URL += "?access_token=user"
 	f.Call("whoami", nil).Want(401)
 }
@@ -136,7 +139,7 @@ func TestPublicMethods(t *testing.T) {
 
 func TestAdoptedCallerAndOverride(t *testing.T) {
 	f := serve(t, middleware.Auth(middleware.AuthOptions{}), middleware.Filter(middleware.HideTags("admin")))
-	own := handlers.NewMux(handlers.Options{})
+	own := handlers.NewMux(handlers.MuxOptions{})
 	if err := own.Add(tool("own", whoami, "admin"), tool("boom", func(context.Context) (string, error) { panic("secret") })); err != nil {
 		t.Fatal(err)
 	}
@@ -187,4 +190,62 @@ func TestScopesAndResourceMetadata(t *testing.T) {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
 	wantText(t, string(body), `"resource":"https://mcp.example/mcp"`, `"authorization_servers":["https://login.example"]`)
+}
+
+func TestPublicTagsBoundPublicMethods(t *testing.T) {
+	f := serve(t, middleware.Auth(middleware.AuthOptions{PublicMethods: []string{"tools/list", "tools/call"}, PublicTags: []string{"public"}}))
+	f.Do("tools/list", nil).Want(200, `"open"`).Lacks("whoami")
+	f.Call("whoami", nil).Want(200, "unknown tool")
+}
+
+func TestImpliedScopes(t *testing.T) {
+	implies := map[string][]string{"write": {"files"}, "files": {"files:read", "write"}}
+	f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: tokens, Implies: implies}), middleware.RequireScopes("files:read"))
+	f.Call("whoami", nil, bearer("admin")...).Want(200, "you are root")
+	f.Call("whoami", nil, bearer("user")...).Want(403)
+}
+
+func TestScopeForSubscribingHoldsInBothEras(t *testing.T) {
+	f := serve(t, auth, middleware.ForMethods(middleware.RequireScopes("write"), protocol.MethodSubscribe))
+	session := append(bearer("user"), protocol.HeaderSession, f.Post(initialize, bearer("user")...).Header.Get(protocol.HeaderSession))
+	f.Post(`{"jsonrpc":"2.0","id":1,"method":"resources/subscribe","params":{"uri":"notes://acme/all"}}`, session...).Want(403)
+	f.Do(protocol.MethodListen, object{"notifications": object{"resourceSubscriptions": []string{"notes://acme/all"}}}, bearer("user")...).Want(403)
+}
+
+func TestRevokedTokenGetsNoUpdates(t *testing.T) {
+	mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
+		var revoked atomic.Bool
+		refused := make(chan none, 1)
+		f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: middleware.VerifierFunc(func(ctx context.Context, token string) (*pipeline.Caller, error) {
+			if revoked.Swap(false) {
+				refused <- none{}
+				return nil, middleware.ErrInvalidToken
+			}
+			return tokens.Verify(ctx, token)
+		})}))
+		c := mcptest.Connect(t, f.Server, mcptest.Options{Version: v, Transport: "websocket", Header: http.Header{"Authorization": {"Bearer user"}}})
+		sub, err := c.Subscribe(t.Context(), protocol.Interests{URIs: []string{"notes://a/all", "notes://b/all"}})
+		if err == nil {
+			err = f.Announce(t.Context(), "notes://b/all")
+		}
+		if _, next := sub.Next(t.Context()); errors.Join(err, next) != nil {
+			t.Fatal(err, next)
+		}
+		revoked.Store(true)
+		_ = f.Announce(t.Context(), "notes://a/all")
+		<-refused
+		_ = f.Announce(t.Context(), "notes://b/all")
+		if change, err := sub.Next(t.Context()); change.URI != "notes://b/all" {
+			t.Errorf("got %v, %v: an update went out while the token was refused", change, err)
+		}
+	})
+}
+
+func TestAuthMisuseIsReported(t *testing.T) {
+	for _, resource := range []*middleware.ProtectedResource{{URL: "/mcp", AuthorizationServers: []string{"https://login.example"}}, {URL: "https://mcp.example"}} {
+		wantPanic(t, func() { middleware.Auth(middleware.AuthOptions{Resource: resource}) })
+	}
+	f := serve(t, middleware.Filter(middleware.NeedsTenant), auth)
+	f.Call("whoami", nil, bearer("user")...).Want(200, "unknown tool")
+	wantText(t, f.log.String(), "a filter runs before middleware.Auth")
 }

@@ -26,9 +26,11 @@ type CacheOptions struct {
 // A Cache reuses the successful results of prompts, resources and tools that are
 // annotated read-only. Use its Middleware method.
 //
-// A result is reused only for the same item, arguments and URL, and the same
-// caller with the same scopes and roles. An anonymous caller's is reused only on
-// its connection, or under the same Vary. Filters still apply.
+// A result is reused only for the same item, arguments, URL and session, and the
+// same caller with the same scopes, roles and claims. An anonymous caller's is
+// reused only in its session, or under the same Vary. Wherever the cache stands,
+// a hit has passed every filter and all middleware. Announcing a resource, on any
+// replica, drops what was read of it; other results last their TTL.
 type Cache struct {
 	options    CacheOptions
 	results    *lru.Cache[cacheKey, pipeline.Result]
@@ -50,8 +52,7 @@ func NewCache(options CacheOptions) *Cache {
 	return &Cache{options: options, results: lru.New[cacheKey, pipeline.Result](options.Bytes)}
 }
 
-// Clear forgets every result, and those being computed. Call it before you
-// announce a change, or subscribers read what is stale.
+// Clear forgets every result in this process, and those being computed.
 func (c *Cache) Clear() {
 	c.generation.Add(1)
 	c.results.Clear()
@@ -59,11 +60,15 @@ func (c *Cache) Clear() {
 
 // Middleware is a [pipeline.Middleware].
 func (c *Cache) Middleware(next pipeline.Handler) pipeline.Handler {
-	return pipeline.OnTarget(func(next pipeline.Handler) pipeline.Handler {
+	around := func(function pipeline.Handler) pipeline.Handler {
 		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
-			return c.serve(ctx, req, next)
+			return c.serve(ctx, req, function)
 		})
-	})(next)
+	}
+	return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+		req.WrapFunc(around)
+		return next.ServeMCP(ctx, req)
+	})
 }
 
 func (c *Cache) serve(ctx context.Context, req *pipeline.Request, next pipeline.Handler) (pipeline.Result, error) {
@@ -87,8 +92,13 @@ func (c *Cache) serve(ctx context.Context, req *pipeline.Request, next pipeline.
 
 func (c *Cache) keyOf(req *pipeline.Request) (cacheKey, bool) {
 	target, _ := req.Target()
+	h := sha256.New()
 	switch req.Method {
-	case protocol.MethodReadResource, protocol.MethodGetPrompt:
+	case protocol.MethodGetPrompt:
+	case protocol.MethodReadResource:
+		if changes := req.Server.Changes; changes != nil {
+			fmt.Fprint(h, changes(req.Name()))
+		}
 	case protocol.MethodCallTool:
 		if target.Annotations == nil || !target.Annotations.ReadOnly {
 			return cacheKey{}, false
@@ -96,13 +106,16 @@ func (c *Cache) keyOf(req *pipeline.Request) (cacheKey, bool) {
 	default:
 		return cacheKey{}, false
 	}
-	h := sha256.New()
 	if caller := req.Caller(); caller != nil {
-		fmt.Fprintf(h, "%q%q%q", caller.Key(), caller.Scopes, caller.Roles)
-	} else if c.options.Vary == nil {
-		if req.Session() == nil {
-			return cacheKey{}, false
+		claims := maps.Clone(caller.Claims)
+		for _, perToken := range [...]string{"exp", "iat", "nbf", "jti"} {
+			delete(claims, perToken)
 		}
+		fmt.Fprintf(h, "%q%q%q%#v", caller.Key(), caller.Scopes, caller.Roles, claims)
+	} else if c.options.Vary == nil && req.Session() == nil {
+		return cacheKey{}, false
+	}
+	if req.Session() != nil { // a result may depend on the session's values
 		fmt.Fprintf(h, "%q", req.ConnectionID)
 	}
 	if c.options.Vary != nil {

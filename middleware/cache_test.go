@@ -79,3 +79,36 @@ func TestCacheAndAnonymousCallers(t *testing.T) {
 	f.read("notes://a/all").Want(200, "notes of a")
 	f.read("notes://b/all").Want(200, "notes of b")
 }
+
+func TestCacheHitsPassEveryGuard(t *testing.T) {
+	var closed atomic.Bool
+	guard := middleware.When(func(*pipeline.Request) bool { return closed.Load() }, middleware.RequireScopes("none"))
+	byOrg := middleware.VerifierFunc(func(_ context.Context, token string) (*pipeline.Caller, error) {
+		return &pipeline.Caller{Subject: "u1", Claims: map[string]any{"org": token, "jti": pipeline.NewID()}}, nil
+	})
+	f := serve(t, middleware.NewCache(middleware.CacheOptions{TTL: time.Hour}).Middleware, middleware.Auth(middleware.AuthOptions{Verifier: byOrg}))
+	f.MustAdd(handlers.Group{Use: []pipeline.Middleware{guard}, Items: counters()})
+	f.Call("look", nil, bearer("a")...).Want(200, "run 1.")
+	f.Call("look", nil, bearer("a")...).Want(200, "run 1.")
+	f.Call("look", nil, bearer("b")...).Want(200, "run 2.")
+	for _, want := range []string{"run 3.", "run 4."} {
+		session := append(bearer("a"), protocol.HeaderSession, f.Post(initialize, bearer("a")...).Header.Get(protocol.HeaderSession))
+		f.Post(callOf("look"), session...).Want(200, want)
+		f.Post(callOf("look"), session...).Want(200, want)
+	}
+	closed.Store(true)
+	f.Call("look", nil, bearer("a")...).Want(403)
+}
+
+func TestAnnouncingDropsCachedReads(t *testing.T) {
+	var reads atomic.Int32
+	f := serve(t, auth, middleware.NewCache(middleware.CacheOptions{TTL: time.Hour}).Middleware)
+	f.MustAdd(handlers.Resource[string]{URI: "count://it", Func: func(context.Context) (string, error) { return fmt.Sprint("read ", reads.Add(1)), nil }})
+	for _, want := range []string{"read 1", "read 2"} {
+		f.read("count://it", bearer("user")...).Want(200, want)
+		f.read("count://it", bearer("user")...).Want(200, want)
+		if err := f.Announce(t.Context(), "count://it"); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

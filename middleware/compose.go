@@ -21,9 +21,14 @@ func When(match func(*pipeline.Request) bool, middleware pipeline.Middleware) pi
 	}
 }
 
-// ForMethods applies middleware only to requests with one of methods.
+// ForMethods applies middleware only to requests with one of methods. For
+// resources/subscribe, that includes each URI of a subscriptions/listen.
 func ForMethods(middleware pipeline.Middleware, methods ...string) pipeline.Middleware {
-	return When(func(req *pipeline.Request) bool { return slices.Contains(methods, req.Method) }, middleware)
+	direct := When(func(req *pipeline.Request) bool { return slices.Contains(methods, req.Method) }, middleware)
+	if !slices.Contains(methods, protocol.MethodSubscribe) || slices.Contains(methods, protocol.MethodListen) {
+		return direct
+	}
+	return pipeline.Chain(direct, ForMethods(pipeline.OnTarget(middleware), protocol.MethodListen))
 }
 
 // ForTags applies middleware to the items that have one of tags, as if it were
@@ -47,8 +52,14 @@ func gate(check func(context.Context, *pipeline.Request) error) pipeline.Middlew
 	}
 }
 
-// isWork reports whether a request does something and then ends, as limits on
-// time and concurrency suppose.
+// steers reports whether a request only steers work that is under way, which a
+// limit must not keep from ending.
+func steers(req *pipeline.Request) bool {
+	return req.IsControl() || req.Method == protocol.MethodUpdateTask || req.Method == protocol.MethodCancelTask
+}
+
+// isWork reports whether a request does something of its own and then ends, as
+// limits on time and concurrency suppose.
 func isWork(req *pipeline.Request) bool {
-	return !req.IsControl() && req.Method != protocol.MethodListen
+	return !steers(req) && req.Method != protocol.MethodListen && req.Method != protocol.MethodGetTask
 }

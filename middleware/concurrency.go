@@ -34,11 +34,21 @@ func ConcurrencyLimit(limit int, key Key) pipeline.Middleware {
 			if key != nil {
 				group = key(req)
 			}
+			held := place{&mu, group}
+			if req.Rewritten() && ctx.Value(held) != nil {
+				return next.ServeMCP(ctx, req)
+			}
 			if !count(group, +1) {
-				return nil, tooMany(time.Second, "%d requests are running already", limit)
+				return nil, tooMany(time.Second, "the limit of %d running requests is reached", limit)
 			}
 			defer count(group, -1)
-			return next.ServeMCP(ctx, req)
+			return next.ServeMCP(context.WithValue(ctx, held, true), req)
 		})
 	})
+}
+
+// A place marks the context of a request that a limit has counted.
+type place struct {
+	limit *sync.Mutex
+	group string
 }

@@ -14,11 +14,17 @@ import (
 // completion, subscriptions, notifications and hints: a hidden item is
 // indistinguishable from one that does not exist.
 //
-// Put it after the middleware that establishes what the filters look at. It does
-// not apply to a request that [pipeline.WithHandler] sends elsewhere.
+// Give it to the server, after the middleware that establishes what the filters
+// look at. It does not apply to a request that [pipeline.WithHandler] sends elsewhere.
 func Filter(filters ...pipeline.Filter) pipeline.Middleware {
+	return When(func(req *pipeline.Request) bool { return req.Override() == nil }, FilterAll(filters...))
+}
+
+// FilterAll is [Filter] for every request, also one that [pipeline.WithHandler]
+// sends to other items.
+func FilterAll(filters ...pipeline.Filter) pipeline.Middleware {
 	return gate(func(ctx context.Context, req *pipeline.Request) error {
-		if req.Override() == nil && !req.IsControl() && req.Method != protocol.MethodPing {
+		if !req.IsControl() && req.Method != protocol.MethodPing {
 			for _, filter := range filters {
 				req.Narrow(ctx, filter)
 			}
@@ -65,6 +71,8 @@ func tagNeeds(tag string, has func(*pipeline.Caller, string) bool, anyOf []strin
 // URI gives it the request's own value, which is not "":
 //
 //	middleware.Filter(middleware.Confine("tenant", middleware.ByTenant)) // notes://{tenant}/all
+//
+// It says nothing of fixed resources, or of templates whose variables have other names.
 func Confine(variable string, own Key) pipeline.Filter {
 	declares := regexp.MustCompile(`\{([^}]*,|[+#./?&])?` + regexp.QuoteMeta(variable) + `\*?[,}]`)
 	return func(_ context.Context, req *pipeline.Request) (pipeline.View, error) {
@@ -85,9 +93,20 @@ func LogDecisions(name string, filter pipeline.Filter) pipeline.Filter {
 		view, err := filter(ctx, req)
 		return func(t pipeline.Target) bool {
 			visible := view == nil || view(t)
-			req.Describe(req.Server.Logger.Debug()).Str("filter", name).
+			req.LogFields(req.Server.Logger.Debug()).Str("filter", name).
 				Str("kind", string(t.Kind)).Str("item", t.Name).Bool("visible", visible).Msg("filter decided")
 			return visible
 		}, err
 	}
 }
+
+// NeedsTenant hides everything from callers without a tenant, who would otherwise
+// share the tenant "".
+func NeedsTenant(_ context.Context, req *pipeline.Request) (pipeline.View, error) {
+	if ByTenant(req) != "" {
+		return nil, nil
+	}
+	return nothing, nil
+}
+
+func nothing(pipeline.Target) bool { return false }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/middleware"
 	"github.com/mcpipe/mcpipe/pipeline"
 )
@@ -125,4 +126,15 @@ func TestFilterCache(t *testing.T) {
 	call("user", "unknown tool", 5, "Race", "yes") // invalidated while it was computed
 	call("user", "unknown tool", 6)
 	call("user", "unknown tool", 6)
+}
+
+func TestFilterOnAnItemStillGuardsIt(t *testing.T) {
+	hide := middleware.Filter(middleware.HideTags("own", "tagged"))
+	f := serve(t, middleware.ForTags(hide, "tagged"), middleware.ForTags(middleware.RequireScopes("x"), "tagged"))
+	f.MustAdd(notes("tagged://{tenant}", "tagged"),
+		handlers.Group{Tags: []string{"own"}, Use: []pipeline.Middleware{hide, middleware.Confirm}, Items: []handlers.Definition{notes("own://{tenant}"), tool("own", whoami)}})
+	f.read("own://a").Want(200, "resource not found")
+	f.read("tagged://a").Want(200, "resource not found")
+	f.Call("own", nil).Want(200, "unknown tool")
+	wantText(t, f.log.String(), "cannot hide it from lists")
 }

@@ -28,15 +28,14 @@ func (f forwarder) RoundTrip(r *http.Request) (*http.Response, error) {
 	ctx := r.Context()
 	propagations, _ := ctx.Value(propagationKey{}).([]*propagation)
 	// These values are meant for the service that was called, not for wherever it redirects.
-	if len(propagations) == 0 || firstRequest(r).URL.Host != r.URL.Host {
+	if firstRequest(r).URL.Host != r.URL.Host {
 		return f.base.RoundTrip(r)
 	}
 	r = r.Clone(ctx)
 	metadata := pipeline.FromContext(ctx).Metadata()
-	credential, _ := ctx.Value(credentialKey{}).(string)
 	add := func(headers ...string) {
 		for _, name := range headers {
-			if value := metadata.Get(name); isPlain(value) && r.Header.Get(name) == "" && !strings.EqualFold(name, credential) {
+			if value := metadata.Get(name); isPlain(value) && r.Header.Get(name) == "" {
 				r.Header.Set(name, value)
 			}
 		}

@@ -23,9 +23,11 @@ type IntrospectOptions struct {
 	Audience               string // this server's identifier, which a token must be for
 	ClientID, ClientSecret string // this server's credentials at the endpoint
 
-	TenantClaim, RolesClaim string        // "tenant" and "roles" by default
-	CacheFor                time.Duration // how long a revoked token may still work; 30 s by default
-	Client                  *http.Client
+	// The claims that describe the caller are "sub", "tenant" and "roles" by default.
+	SubjectClaim, TenantClaim, RolesClaim string
+
+	CacheFor time.Duration // how long a revoked token may still work; 30 s by default
+	Client   *http.Client
 }
 
 // Introspect returns a verifier that asks an authorization server about each
@@ -41,6 +43,9 @@ func Introspect(o IntrospectOptions) (Verifier, error) {
 }
 
 func (o IntrospectOptions) verify(ctx context.Context, token string) (*pipeline.Caller, error) {
+	if len(token) > oauth.MaxTokenBytes {
+		return nil, ErrInvalidToken
+	}
 	form := url.Values{"token": {token}, "token_type_hint": {"access_token"}}
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, o.URL, strings.NewReader(form.Encode()))
 	if err != nil {
@@ -68,5 +73,5 @@ func (o IntrospectOptions) verify(ctx context.Context, token string) (*pipeline.
 	case !strings.EqualFold(cmp.Or(claims.Text("token_type"), "bearer"), "bearer") && claims.Text("token_type") != "access_token":
 		return nil, errors.New("the token is not a bearer access token")
 	}
-	return claims.Caller(o.Issuer, o.TenantClaim, o.RolesClaim), nil
+	return claims.Caller(o.Issuer, o.SubjectClaim, o.TenantClaim, o.RolesClaim)
 }

@@ -29,6 +29,8 @@ func TestIntrospection(t *testing.T) {
 			"open":     `{"active":true,"sub":"u1"}`,
 			"issuer":   `{"active":true,"sub":"u1","aud":"mcp","iss":"another"}`,
 			"refresh":  `{"active":true,"sub":"u1","aud":"mcp","token_type":"refresh_token"}`,
+			"client":   `{"active":true,"aud":"mcp","client_id":"app","username":"u1"}`,
+			"bound":    `{"active":true,"sub":"u1","aud":"mcp","cnf":{"jkt":"x"}}`,
 			"old":      `{"active":true,"sub":"u1","aud":"mcp","exp":5}`,
 		}[r.PostFormValue("token")]
 		if !ok {
@@ -49,7 +51,7 @@ func TestIntrospection(t *testing.T) {
 	if asked.Load() != 1 {
 		t.Errorf("the issuer was asked %d times about one token", asked.Load())
 	}
-	for _, token := range []string{"revoked", "foreign", "open", "issuer", "refresh", "old"} {
+	for _, token := range []string{"revoked", "foreign", "open", "issuer", "refresh", "client", "bound", "old"} {
 		f.Call("whoami", nil, bearer(token)...).Want(401)
 	}
 	f.Call("whoami", nil, bearer("outage")...).Want(503)

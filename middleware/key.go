@@ -17,7 +17,8 @@ func ByCaller(req *pipeline.Request) string {
 	return "address " + ByAddress(req)
 }
 
-// ByTenant groups requests by their caller's tenant; "" if there is none.
+// ByTenant groups requests by their caller's tenant; "" if there is none. Tenants
+// of the same name are one, whatever their issuer.
 func ByTenant(req *pipeline.Request) string {
 	if caller := req.Caller(); caller != nil {
 		return caller.Tenant
@@ -45,9 +46,9 @@ func ByAddress(req *pipeline.Request) string {
 	return addr.String()
 }
 
-// ByTool groups requests by the name that they ask for, of a tool or any other
+// ByItem groups requests by the name that they ask for, of a tool or any other
 // item, whoever asks and whether or not it exists.
-func ByTool(req *pipeline.Request) string {
-	kind, name := req.Subject()
+func ByItem(req *pipeline.Request) string {
+	kind, name := req.Requested()
 	return string(kind) + " " + name
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/internal/wiretest"
 	"github.com/mcpipe/mcpipe/middleware"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -27,8 +28,8 @@ func TestRateLimit(t *testing.T) {
 	wantPanic(t, func() { middleware.RateLimit("none", middleware.Rate{}) })
 }
 
-func TestRateLimitByTool(t *testing.T) {
-	f := serve(t, middleware.ForMethods(middleware.RateLimit("tools", middleware.Rate{Limit: 1, Per: time.Hour, Key: middleware.ByTool}), "tools/call"))
+func TestRateLimitByItem(t *testing.T) {
+	f := serve(t, middleware.ForMethods(middleware.RateLimit("tools", middleware.Rate{Limit: 1, Per: time.Hour, Key: middleware.ByItem}), "tools/call"))
 	for _, status := range []int{200, 429} {
 		f.Call("whoami", nil).Want(status)
 		f.Call("open", nil).Want(status)
@@ -93,4 +94,31 @@ func TestMaxResult(t *testing.T) {
 	f.Call("over", nil).Want(200, `"isError":true`, "ask for less").Lacks("0123")
 	f.read("notes://acme/all").Want(200, `"error"`, "ask for less")
 	f.Post(initialize).Want(200, "serverInfo")
+	f.Do("tools/list", nil).Want(200, "whoami")
+}
+
+func TestLimitsLeaveTasksSteerable(t *testing.T) {
+	f := serve(t, middleware.ConcurrencyLimit(1, nil), middleware.RateLimit("all", middleware.Rate{Limit: 2, Per: time.Hour}))
+	slow := tool("slow", func(ctx context.Context) (string, error) { <-ctx.Done(); return "", ctx.Err() })
+	slow.Task = handlers.TaskRequired
+	f.MustAdd(slow)
+	meta := object{protocol.MetaClientCapabilities: object{"extensions": object{protocol.ExtensionTasks: object{}}}}
+	_, id, _ := strings.Cut(f.Do("tools/call", object{"name": "slow", "_meta": meta}).Want(200).Body, `"taskId":"`)
+	id, _, _ = strings.Cut(id, `"`)
+	f.Call("whoami", nil).Want(429)
+	for _, method := range []string{"tasks/get", "tasks/update", "tasks/cancel"} {
+		f.Do(method, object{"taskId": id, "_meta": meta}, protocol.HeaderName, id).Want(200, `"result"`)
+	}
+}
+
+func TestRewriteKeepsItsPlace(t *testing.T) {
+	f := serve(t, middleware.ConcurrencyLimit(1, nil), func(next pipeline.Handler) pipeline.Handler {
+		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			if req.Name() == "alias" {
+				return req.Rewrite(ctx, "whoami", nil)
+			}
+			return next.ServeMCP(ctx, req)
+		})
+	})
+	f.Call("alias", nil).Want(200, "anonymous")
 }

@@ -46,7 +46,7 @@ func (o *LogOptions) write(ctx context.Context, req *pipeline.Request, result pi
 	} else if req.IsControl() || req.Method == protocol.MethodPing {
 		level = zerolog.DebugLevel
 	}
-	e := req.Describe(logger.WithLevel(level))
+	e := req.LogFields(logger.WithLevel(level))
 	if outcome == OutcomeError {
 		e.Int("code", req.ErrorCode(err))
 	}

@@ -34,8 +34,11 @@ func TestLogHoldsNoSecrets(t *testing.T) {
 
 func TestLogArguments(t *testing.T) {
 	f := serve(t, middleware.Log(middleware.LogOptions{Arguments: true}))
-	f.MustAdd(loginTool)
+	written := loginTool
+	written.Name, written.InputSchema = "written", []byte(`{"type":"object"}`)
+	f.MustAdd(loginTool, written)
 	f.Call("login", object{"user": "guest", "password": "hunter2"}).Want(200)
+	f.Call("written", object{"user": "guest", "password": "hunter2"}).Want(200, "welcome")
 	f.Call("login", object{"user": "guest", "Password": "hunter2"}).Want(200, "isError")
 	f.Call("login", object{"user": strings.Repeat("x", 1<<20), "password": "hunter2"}).Want(200)
 	wantText(t, f.log.String(), "guest", "[redacted]", "bytes in all", "!hunter2", "!"+strings.Repeat("x", 5000))
@@ -62,4 +65,12 @@ func TestConfirm(t *testing.T) {
 	wantText(t, call("hidden", nil), "unknown tool")
 	f.Call("login", arguments).Want(400, "-32021")
 	f.Call("whoami", nil).Want(200, "anonymous")
+}
+
+func TestQuestionSurvivesARewordedError(t *testing.T) {
+	f := serve(t)
+	f.MustAdd(tool("ask", func(ctx context.Context) (string, error) {
+		return "", handlers.Failf("could not ask: %v", handlers.Ask(ctx, new(handlers.Roots)))
+	}))
+	f.Do("tools/call", object{"name": "ask", "_meta": object{protocol.MetaClientCapabilities: object{"roots": object{}}}}).Want(200, "input_required")
 }

@@ -7,13 +7,14 @@ import (
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
-// MaxResult replaces a result that encodes to more than limit bytes with a
-// failure that tells the model to ask for less. Nothing is ever cut short.
+// MaxResult replaces an item's result that encodes to more than limit bytes with
+// a failure that tells the model to ask for less. Nothing is ever cut short.
+// Lists have pages instead.
 func MaxResult(limit int) pipeline.Middleware {
 	return func(next pipeline.Handler) pipeline.Handler {
 		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
 			result, err := next.ServeMCP(ctx, req)
-			if err != nil || result == nil || isHandshake(req) {
+			if _, item := req.Target(); err != nil || result == nil || !item {
 				return result, err
 			}
 			if size := sizeOf(result, req.Version); size > limit {

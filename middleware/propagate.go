@@ -63,7 +63,7 @@ func Propagate(options PropagateOptions) pipeline.Middleware {
 }
 
 var (
-	credentialHeader = regexp.MustCompile(`authorization$|^cookie$|api-?key$|^sec-websocket-|^mcp-session-id$`)
+	credentialHeader = regexp.MustCompile(`authorization$|^cookie$|api-?key$|token|secret|password|credential|assertion|jwt|^sec-websocket-|^mcp-session-id$`)
 	traceParent      = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 )
 
@@ -77,8 +77,10 @@ type propagation struct {
 
 func (p *propagation) take(req *pipeline.Request) {
 	metadata := req.Metadata()
+	_, token, _ := strings.Cut(req.Header().Get("Authorization"), " ")
+	token = strings.TrimSpace(token)
 	offer := func(key, value string) {
-		if isPlain(value) {
+		if isPlain(value) && (token == "" || !strings.Contains(value, token)) { // a proxy may have copied it
 			metadata.SetDefault(key, value)
 		}
 	}

@@ -2,6 +2,7 @@ package middleware_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -66,16 +67,17 @@ func TestPropagationDefaults(t *testing.T) {
 }
 
 func TestCredentialsAreNeverForwarded(t *testing.T) {
-	for _, header := range []string{"Authorization", "proxy-authorization", "Cookie", "X-API-Key", "Sec-WebSocket-Protocol", "Mcp-Session-Id"} {
+	for _, header := range []string{"Authorization", "proxy-authorization", "Cookie", "X-API-Key", "X-Forwarded-Access-Token", "Sec-WebSocket-Protocol", "Mcp-Session-Id"} {
 		wantPanic(t, func() { middleware.Propagate(middleware.PropagateOptions{Headers: []string{header}}) })
 	}
-	f := serve(t, middleware.Propagate(middleware.PropagateOptions{Headers: []string{"X-Pass"}}),
+	f := serve(t, middleware.Log(middleware.LogOptions{}), middleware.Propagate(middleware.PropagateOptions{Headers: []string{"X-Pass", "X-Copy", "Tenant"}}),
 		middleware.Auth(middleware.AuthOptions{Verifier: tokens, Header: "X-Pass"}))
 	received := relay(t, f, direct)
-	f.Call("relay", nil, "X-Pass", "user").Want(200, "relayed")
-	if got := (<-received).Get("X-Pass"); got != "" {
-		t.Errorf("forwarded %q", got)
+	for _, headers := range [][]string{{"X-Pass", "refreshed"}, append(bearer("refreshed"), "X-Copy", "was refreshed", "Tenant", "forged")} {
+		f.Call("relay", nil, headers...).Want(200, "relayed")
+		wantText(t, fmt.Sprint(<-received), "!refreshed")
 	}
+	wantText(t, f.log.String(), `"tenant":"acme","metadata":{`, "!refreshed")
 }
 
 func TestForwardStopsAtRedirects(t *testing.T) {

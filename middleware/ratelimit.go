@@ -33,7 +33,7 @@ func RateLimit(name string, rate Rate) pipeline.Middleware {
 		key = ByCaller
 	}
 	return gate(func(ctx context.Context, req *pipeline.Request) error {
-		if req.IsControl() {
+		if steers(req) {
 			return nil
 		}
 		backend := state.BackendFrom(ctx)

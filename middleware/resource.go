@@ -18,18 +18,25 @@ import (
 type ProtectedResource struct {
 	URL                  string   `json:"resource"` // of the MCP endpoint, as clients reach it
 	AuthorizationServers []string `json:"authorization_servers"`
-	Scopes               []string `json:"scopes_supported,omitzero"` // what a client should first ask for
+	Scopes               []string `json:"scopes_supported,omitzero"` // what a client should first ask for; RequireScopes enforces
 	Name                 string   `json:"resource_name,omitzero"`
 }
 
 // Path returns the path at which clients look for the metadata.
 func (p *ProtectedResource) Path() string { return p.location().Path }
 
-func (p *ProtectedResource) location() *url.URL {
-	u, err := url.Parse(p.URL)
-	if err != nil || u.Host == "" {
-		panic("middleware: ProtectedResource.URL must be an absolute URL, not " + p.URL)
+func (p *ProtectedResource) check() {
+	if p == nil {
+		return
 	}
+	if u, err := url.Parse(p.URL); err != nil || u.Host == "" || len(p.AuthorizationServers) == 0 {
+		panic("middleware: a ProtectedResource needs an absolute URL and at least one authorization server")
+	}
+}
+
+func (p *ProtectedResource) location() *url.URL {
+	p.check()
+	u, _ := url.Parse(p.URL)
 	return &url.URL{Scheme: u.Scheme, Host: u.Host, Path: "/.well-known/oauth-protected-resource" + strings.TrimSuffix(u.Path, "/")}
 }
 

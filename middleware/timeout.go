@@ -12,6 +12,8 @@ import (
 // Timeout cancels a request's context after limit, and answers with
 // [protocol.ErrTimeout] then even if the handler goes on. To bound handlers that
 // do, put a [ConcurrencyLimit] after it. It covers tasks, but not subscriptions.
+// Waiting for an answer from the client counts, except where the client answers
+// by repeating its request.
 func Timeout(limit time.Duration) pipeline.Middleware {
 	if limit <= 0 {
 		panic("middleware: Timeout needs a positive limit")

@@ -3,6 +3,7 @@ package middleware
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"time"
 
 	"github.com/mcpipe/mcpipe/internal/lru"
@@ -55,15 +56,23 @@ func Tokens(callers map[string]pipeline.Caller) Verifier {
 }
 
 // CacheTokens remembers, for ttl, the last 10,000 tokens that v accepted. A token
-// that is revoked works for that long; one that expires does not.
+// that is revoked works for that long; one that expires does not. A token that v
+// refuses with [ErrInvalidToken] is not tried again for a second.
 func CacheTokens(v Verifier, ttl time.Duration) Verifier {
-	accepted := lru.New[digest, *pipeline.Caller](10_000)
+	const size = 10_000
+	accepted, refused := lru.New[digest, *pipeline.Caller](size), lru.New[digest, error](size)
 	return VerifierFunc(func(ctx context.Context, token string) (*pipeline.Caller, error) {
 		key := sha256.Sum256([]byte(token))
 		if caller, ok := accepted.Get(key); ok {
 			return caller, nil
 		}
+		if err, ok := refused.Get(key); ok {
+			return nil, err
+		}
 		caller, err := v.Verify(ctx, token)
+		if errors.Is(err, ErrInvalidToken) {
+			refused.Put(key, err, 1, time.Now().Add(time.Second))
+		}
 		if err == nil && caller != nil {
 			until := time.Now().Add(ttl)
 			if !caller.Expiry.IsZero() && caller.Expiry.Before(until) {

@@ -27,6 +27,7 @@ type rounds struct {
 	uses   map[string]int
 	given  protocol.InputParams
 	memory roundMemory
+	open   *protocol.InputRequired // what Ask last gave the handler to return
 }
 
 // roundMemory is sealed into requestState, whose format version covers it.
@@ -187,7 +188,22 @@ func (x *rounds) suspend(ctx context.Context, r *Request, open map[string]protoc
 	if err != nil {
 		return err
 	}
-	return &protocol.InputRequired{Questions: open, State: state}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.open = &protocol.InputRequired{Questions: open, State: state}
+	return x.open
+}
+
+// openQuestion returns the question that a failed request is waiting on, or nil.
+// The handler may have put Ask's error into words of its own.
+func (r *Request) openQuestion(err error) *protocol.InputRequired {
+	question, _ := errors.AsType[*protocol.InputRequired](err)
+	if x := r.extra.Load(); question == nil && x != nil {
+		x.rounds.mu.Lock()
+		defer x.rounds.mu.Unlock()
+		question = x.rounds.open
+	}
+	return question
 }
 
 // binding ties sealed state to one server, caller and request.

@@ -12,14 +12,14 @@ import (
 // every line. Nothing written to it reaches the client.
 func Logger(ctx context.Context) *zerolog.Logger {
 	r := FromContext(ctx)
-	return new(r.Server.Logger.Hook(zerolog.HookFunc(func(e *zerolog.Event, _ zerolog.Level, _ string) { r.Describe(e) })))
+	return new(r.Server.Logger.Hook(zerolog.HookFunc(func(e *zerolog.Event, _ zerolog.Level, _ string) { r.LogFields(e) })))
 }
 
 // LogMetadata makes the metadata under key part of the request's log lines.
 func (r *Request) LogMetadata(key string) { r.more().logged.Set(key, "") }
 
-// Describe adds the fields that identify the request to e, and returns e.
-func (r *Request) Describe(e *zerolog.Event) *zerolog.Event {
+// LogFields adds the fields that identify the request to e, and returns e.
+func (r *Request) LogFields(e *zerolog.Event) *zerolog.Event {
 	if !e.Enabled() {
 		return e
 	}
@@ -33,8 +33,12 @@ func (r *Request) Describe(e *zerolog.Event) *zerolog.Event {
 		field(e, "tenant", c.Tenant)
 	}
 	if x := r.extra.Load(); x != nil {
-		for key := range x.logged.All() {
-			field(e, key, x.metadata.Get(key))
+		if keys := x.logged.All(); len(keys) > 0 {
+			metadata := zerolog.Dict() // apart, so that a client's "tenant" cannot pass for ours
+			for key := range keys {
+				field(metadata, key, x.metadata.Get(key))
+			}
+			e.Dict("metadata", metadata)
 		}
 	}
 	return e

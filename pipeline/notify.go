@@ -38,7 +38,7 @@ func Progress(ctx context.Context, progress, total float64, message string) {
 		return
 	}
 	if report.Token.IsZero() || r.sendProgress(ctx, report) != nil {
-		r.Describe(r.Server.Logger.Debug()).Float64("progress", progress).Float64("total", total).Msg(message)
+		r.LogFields(r.Server.Logger.Debug()).Float64("progress", progress).Float64("total", total).Msg(message)
 	}
 }
 
@@ -71,7 +71,7 @@ func Log(ctx context.Context, level protocol.LogLevel, data any) {
 	if wanted.Admits(level) && r.notify(ctx, protocol.NotifyMessage, &protocol.LogParams{Level: level, Data: data}) == nil {
 		return
 	}
-	event := r.Describe(r.Server.Logger.WithLevel(serverLevel(level)))
+	event := r.LogFields(r.Server.Logger.WithLevel(serverLevel(level)))
 	if text, ok := data.(string); ok {
 		event.Msg(text)
 	} else {

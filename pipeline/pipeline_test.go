@@ -104,7 +104,7 @@ func TestPassingThroughAllocatesNothing(t *testing.T) {
 			return next.ServeMCP(ctx, req)
 		})
 	}
-	mux := handlers.NewMux(handlers.Options{})
+	mux := handlers.NewMux(handlers.MuxOptions{})
 	if err := mux.Add(handlers.Resource[string]{URI: "x://a", Func: func(context.Context) (string, error) { return "", nil }}); err != nil {
 		t.Fatal(err)
 	}
@@ -141,7 +141,7 @@ func TestOnlyRequestsThatCanBeRepeatedGetQuestions(t *testing.T) {
 }
 
 func TestWithHandlerReplacesTheItems(t *testing.T) {
-	srv, own := serving(func(context.Context) string { return "shared" }), handlers.NewMux(handlers.Options{})
+	srv, own := serving(func(context.Context) string { return "shared" }), handlers.NewMux(handlers.MuxOptions{})
 	if err := own.Add(handlers.Resource[string]{URI: "x://own", Func: func(context.Context) (string, error) { return "own", nil }}); err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,7 @@ func (r *Request) Settle(result Result, err error) (Result, error) {
 	if err == nil {
 		return result, nil
 	}
-	if question, ok := errors.AsType[*protocol.InputRequired](err); ok && r.Version.Stateless() && r.mayAsk() {
+	if question := r.openQuestion(err); question != nil && r.Version.Stateless() && r.mayAsk() {
 		return question, nil
 	}
 	if e := shown(err); e != nil && r.Method == protocol.MethodCallTool {
@@ -59,13 +59,13 @@ func (r *Request) Respond(result Result, err error) protocol.Response {
 	e := shown(err)
 	if e == nil {
 		reference := NewID()[:12]
-		r.Describe(r.Server.Logger.Error()).Str("reference", reference).Err(err).Msg("request failed")
+		r.LogFields(r.Server.Logger.Error()).Str("reference", reference).Err(err).Msg("request failed")
 		e = protocol.ErrInternal.Withf("internal error (reference %s)", reference)
 		if r.Server.RevealErrors {
 			e.Message += ": " + err.Error()
 		}
 	} else if e.Unwrap() != nil {
-		r.Describe(r.Server.Logger.Warn()).Err(err).Msg("request refused")
+		r.LogFields(r.Server.Logger.Warn()).Err(err).Msg("request refused")
 	}
 	response.Error = e.For(r.Version)
 	return response

@@ -57,6 +57,7 @@ type extra struct {
 	// Guarded by Request.mu.
 	resultMeta protocol.Meta
 	deferred   []*deferral
+	innermost  []Middleware
 }
 
 func (r *Request) more() *extra {

@@ -21,6 +21,9 @@ type Server struct {
 	Values context.Context
 	// Sealer protects what a client carries from one round to the next.
 	Sealer Sealer
+	// Changes, if set, returns a number that rises when uri is announced as
+	// changed, on any replica. It may rise at other times too.
+	Changes func(uri string) uint64
 	// RevealErrors shows clients the text of errors not meant for them.
 	RevealErrors bool
 }

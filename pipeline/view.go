@@ -89,7 +89,7 @@ func (n *narrowing) admits(t Target) bool {
 }
 
 func (r *Request) logFilterFault(err error) {
-	r.Describe(r.Server.Logger.Error()).Err(err).Msg("a filter failed, so everything is hidden")
+	r.LogFields(r.Server.Logger.Error()).Err(err).Msg("a filter failed, so everything is hidden")
 }
 
 // PanicError turns a recovered value into an error that holds the stack. Call

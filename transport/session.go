@@ -117,7 +117,7 @@ func (s *session) finish(c *call, reply *buffer, _ *protocol.Error) {
 		}
 	}
 	if err != nil && s.stored && s.currentFeed() == nil {
-		c.req.Describe(s.m.cfg.Server.Logger.Warn()).Err(err).Msg("a reply did not reach its stream")
+		c.req.LogFields(s.m.cfg.Server.Logger.Warn()).Err(err).Msg("a reply did not reach its stream")
 	}
 }
 

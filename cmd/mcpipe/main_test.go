@@ -54,7 +54,7 @@ type (
 )
 
 func newServer() *mcpipe.Server {
-	srv := mcpipe.New("shop", "2", mcpipe.Options{Logger: new(zerolog.Nop()), Items: handlers.Options{StrictArguments: true, CompactJSON: true}})
+	srv := mcpipe.New("shop", "2", mcpipe.Options{Logger: new(zerolog.Nop()), Items: handlers.MuxOptions{StrictArguments: true, CompactJSON: true}})
 	tool := func(name string, f handlers.Func[none, string]) handlers.Definition {
 		return handlers.Tool[none, string]{Name: name, Func: f}
 	}

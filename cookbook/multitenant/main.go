@@ -29,7 +29,7 @@ func newServer(options mcpipe.Options, notes noteStore) *mcpipe.Server {
 	srv.Use(
 		middleware.Log(middleware.LogOptions{}),
 		middleware.Auth(middleware.AuthOptions{Verifier: middleware.Tokens(users)}),
-		middleware.Filter(middleware.TagNeedsRole("admin", "admin"), middleware.Confine("tenant", middleware.ByTenant)),
+		middleware.Filter(middleware.NeedsTenant, middleware.TagNeedsRole("admin", "admin"), middleware.Confine("tenant", middleware.ByTenant)),
 	)
 	srv.MustAdd(app{srv, notes}.items()...)
 	return srv

@@ -56,10 +56,15 @@ func Tenants() pipeline.Middleware {
 	)
 }
 
-// Production hides destructive tools unless the environment is "development",
-// so that a missing setting errs on the safe side.
+// Production hides every tool that may be destructive, as MCP assumes of one that
+// does not say, unless the environment is "development". So a missing annotation
+// or setting errs on the safe side.
 func Production(environment string) pipeline.Middleware {
 	return middleware.Filter(func(context.Context, *pipeline.Request) (pipeline.View, error) {
-		return func(t pipeline.Target) bool { return environment == "development" || !t.Destructive() }, nil
+		return func(t pipeline.Target) bool {
+			a := t.Annotations
+			harmless := a != nil && (a.ReadOnly || a.Destructive != nil && !*a.Destructive)
+			return environment == "development" || t.Kind != pipeline.KindTool || harmless
+		}, nil
 	})
 }

@@ -9,7 +9,8 @@ import (
 )
 
 // PerRequest serves each product's own items at /{product}/mcp, all behind the
-// one server's auth and other middleware.
+// one server's auth. Its middleware.Filter does not apply to them: filters that
+// should go in middleware.FilterAll.
 func PerRequest(srv *mcpipe.Server, products map[string]*handlers.Mux) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{product}/mcp", func(w http.ResponseWriter, r *http.Request) {

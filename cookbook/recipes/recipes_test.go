@@ -107,8 +107,9 @@ func TestTenants(t *testing.T) {
 }
 
 func TestProduction(t *testing.T) {
-	tools := []tool{{Name: "list"}, {Name: "drop", Annotations: protocol.ToolAnnotations{Destructive: new(true)}}}
-	wantTools(t, server(recipes.Production("development"), tools...), mcptest.Options{}, "drop list")
+	tools := []tool{{Name: "list", Annotations: protocol.ToolAnnotations{ReadOnly: true}}, {Name: "unmarked"},
+		{Name: "drop", Annotations: protocol.ToolAnnotations{Destructive: new(true)}}}
+	wantTools(t, server(recipes.Production("development"), tools...), mcptest.Options{}, "drop list unmarked")
 	wantTools(t, server(recipes.Production(""), tools...), mcptest.Options{}, "list")
 }
 
@@ -126,10 +127,11 @@ func TestBudget(t *testing.T) {
 
 func TestPerRequest(t *testing.T) {
 	srv := server(middleware.Auth(middleware.AuthOptions{}), tool{Name: "default"})
+	srv.Use(middleware.FilterAll(middleware.TagNeedsRole("admin", "admin")))
 	products := map[string]*handlers.Mux{}
 	for _, name := range []string{"crm", "wiki"} {
-		products[name] = handlers.NewMux(handlers.Options{})
-		if err := products[name].Add(tool{Name: name + "_search", Func: ok}); err != nil {
+		products[name] = handlers.NewMux(handlers.MuxOptions{})
+		if err := products[name].Add(tool{Name: name + "_search", Func: ok}, tool{Name: "purge", Tags: []string{"admin"}, Func: ok}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -27,7 +27,7 @@ type object = map[string]any
 var transports = []string{pipeline.TransportHTTP, pipeline.TransportSSE, pipeline.TransportWebSocket, pipeline.TransportMemory}
 
 func newServer(t *testing.T, use ...pipeline.Middleware) *mcpipe.Server {
-	srv := mcpipe.New("access", "1", mcpipe.Options{Logger: new(zerolog.Nop()), Items: handlers.Options{PageSize: 2}})
+	srv := mcpipe.New("access", "1", mcpipe.Options{Logger: new(zerolog.Nop()), Items: handlers.MuxOptions{PageSize: 2}})
 	srv.Use(use...)
 	t.Cleanup(func() { _ = srv.Shutdown(context.Background()) })
 	return srv

@@ -3,6 +3,7 @@ package oauth
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +18,9 @@ import (
 
 // Timeout bounds one request to an authorization server.
 const Timeout = 10 * time.Second
+
+// MaxTokenBytes bounds a token.
+const MaxTokenBytes = 16 << 10
 
 // Claims are the claims of a token.
 type Claims map[string]any
@@ -61,10 +65,15 @@ func (c Claims) List(name string) []string {
 	return list
 }
 
-// Caller returns the caller that verified claims describe.
-func (c Claims) Caller(issuer, tenantClaim, rolesClaim string) *pipeline.Caller {
+// Caller returns the caller that verified claims describe. Its subject is only
+// ever the named claim: falling back on client_id would make all users of a
+// client one caller.
+func (c Claims) Caller(issuer, subjectClaim, tenantClaim, rolesClaim string) (*pipeline.Caller, error) {
+	if _, bound := c["cnf"]; bound {
+		return nil, errors.New("the token is bound to a key, so it is no bearer token")
+	}
 	caller := &pipeline.Caller{
-		Subject: cmp.Or(c.Text("sub"), c.Text("client_id")),
+		Subject: c.Text(cmp.Or(subjectClaim, "sub")),
 		Issuer:  issuer,
 		Tenant:  c.Text(cmp.Or(tenantClaim, "tenant")),
 		Scopes:  strings.Fields(strings.Join(append(c.List("scope"), c.List("scp")...), " ")),
@@ -75,7 +84,7 @@ func (c Claims) Caller(issuer, tenantClaim, rolesClaim string) *pipeline.Caller 
 		const farFuture = 1 << 40
 		caller.Expiry = time.Unix(int64(min(max(seconds, 1), farFuture)), 0)
 	}
-	return caller
+	return caller, nil
 }
 
 // CheckURL refuses an endpoint whose answers anyone on the network could forge.

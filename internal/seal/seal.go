@@ -56,7 +56,7 @@ func New(keys [][]byte, store state.Store, ttl time.Duration) (*Sealer, error) {
 	}
 	for i, key := range keys {
 		if len(key) < keySize {
-			return nil, fmt.Errorf("state key %d has %d bytes; it needs at least %d", i, len(key), keySize)
+			return nil, fmt.Errorf("seal key %d has %d bytes; it needs at least %d", i, len(key), keySize)
 		}
 	}
 	return &Sealer{keys: slices.Clone(keys), ttl: ttl}, nil

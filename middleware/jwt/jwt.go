@@ -28,9 +28,8 @@ import (
 )
 
 const (
-	maxTokenBytes = 16 << 10
-	clockSkew     = 30 * time.Second // for nbf and iat; expiry is exact
-	tokenTTL      = time.Minute
+	clockSkew = 30 * time.Second // for nbf and iat; expiry is exact
+	tokenTTL  = time.Minute
 )
 
 // Options configure [New]. The first four are required.
@@ -40,10 +39,11 @@ type Options struct {
 	KeysURL    string   // of the issuer's JWKS
 	Algorithms []string // public-key algorithms, such as "RS256", "ES256" or "EdDSA"
 
-	// TenantClaim and RolesClaim are "tenant" and "roles" by default. A dotted
-	// name, such as "realm_access.roles", reaches into an object.
-	TenantClaim, RolesClaim string
-	Client                  *http.Client // fetches the keys
+	// The claims that describe the caller are "sub", "tenant" and "roles" by
+	// default. A dotted name, such as "realm_access.roles", reaches into an object.
+	SubjectClaim, TenantClaim, RolesClaim string
+
+	Client *http.Client // fetches the keys
 }
 
 // New returns a verifier of tokens that have the right signature, algorithm,
@@ -73,8 +73,8 @@ type verifier struct {
 }
 
 func (v *verifier) Verify(ctx context.Context, token string) (*pipeline.Caller, error) {
-	if len(token) > maxTokenBytes {
-		return nil, fmt.Errorf("the token has more than %d bytes", maxTokenBytes)
+	if len(token) > oauth.MaxTokenBytes {
+		return nil, fmt.Errorf("the token has more than %d bytes", oauth.MaxTokenBytes)
 	}
 	message, err := jws.ParseString(token, jws.WithCompact())
 	if err != nil {
@@ -102,9 +102,9 @@ func (v *verifier) Verify(ctx context.Context, token string) (*pipeline.Caller, 
 	if err := json.Unmarshal(message.Payload(), &claims); err != nil {
 		return nil, err
 	}
-	caller := claims.Caller(v.Issuer, v.TenantClaim, v.RolesClaim)
-	if !time.Now().Before(caller.Expiry) {
+	caller, err := claims.Caller(v.Issuer, v.SubjectClaim, v.TenantClaim, v.RolesClaim)
+	if err == nil && !time.Now().Before(caller.Expiry) {
 		return nil, middleware.ErrInvalidToken.Withf("the token has expired")
 	}
-	return caller, nil
+	return caller, err
 }

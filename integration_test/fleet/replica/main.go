@@ -127,8 +127,8 @@ func main() {
 	addr := flag.String("http", "", "address to listen on")
 	url := flag.String("redis", "", "URL of Redis")
 	flag.IntVar(&options.Limits.Sessions, "sessions", 0, "most sessions in this process")
-	flag.Func("key", "a state key", func(key string) error {
-		options.StateKeys = append(options.StateKeys, []byte(strings.Repeat(key, 32)))
+	flag.Func("key", "a seal key", func(key string) error {
+		options.SealKeys = append(options.SealKeys, []byte(strings.Repeat(key, 32)))
 		return nil
 	})
 	flag.Parse()

@@ -30,7 +30,7 @@ func findItems(pkg *packages.Package) ([]item, error) {
 	if taken := pkg.Types.Scope().Lookup(funcName); taken != nil {
 		faults.addf(taken.Pos(), "%s is the name of the function to be generated", funcName)
 	}
-	seen, trial := map[[2]string]token.Pos{}, handlers.NewMux(handlers.Options{})
+	seen, trial := map[[2]string]token.Pos{}, handlers.NewMux(handlers.MuxOptions{})
 	for _, file := range pkg.Syntax {
 		documented := map[*ast.CommentGroup]*ast.FuncDecl{}
 		for _, decl := range file.Decls {
