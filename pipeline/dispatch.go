@@ -18,8 +18,8 @@ func (r *Request) Dispatch(ctx context.Context, router Router) (result Result, f
 	if t := r.resolve(router).Target; t.Item == nil || !r.Sees(t) {
 		return nil, false, nil
 	}
-	r.setDispatching(true)
-	defer r.setDispatching(false)
+	r.dispatching.Store(true)
+	defer r.dispatching.Store(false)
 	if result, err = r.after(nil).ServeMCP(ctx, r); errors.Is(err, errHidden) {
 		r.LogFields(r.Server.Logger.Warn()).Msg("a filter among an item's own middleware cannot hide it from lists; give the filter to the server")
 		return nil, false, nil
@@ -89,36 +89,33 @@ func (r *Request) MaySubscribe(ctx context.Context, uri string) (bool, error) {
 	return found && err == nil, nil
 }
 
-func (r *Request) setDispatching(on bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.route.dispatching = on
-}
-
 // A deferral is middleware that waits for [Request.Dispatch].
 type deferral struct{ Handler }
 
 // after returns the handler that follows d, or with nil the first.
 func (r *Request) after(d *deferral) Handler {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if x := r.extra.Load(); x != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		if next := slices.Index(x.deferred, d) + 1; next < len(x.deferred) {
 			return x.deferred[next].Handler
 		}
 	}
-	return r.route.Handler
+	return r.route.Load().Handler
 }
 
 // hold keeps d for the dispatch, and reports false if that is under way.
 func (r *Request) hold(d *deferral) bool {
+	if r.dispatching.Load() {
+		return false
+	}
 	x := r.more()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.route.dispatching && !slices.Contains(x.deferred, d) {
+	if !slices.Contains(x.deferred, d) {
 		x.deferred = append(x.deferred, d)
 	}
-	return !r.route.dispatching
+	return true
 }
 
 // OnTarget holds middleware back until the request has passed the whole chain

@@ -39,7 +39,12 @@ type Item struct {
 
 // HasTag reports whether the item has any of tags.
 func (i *Item) HasTag(tags ...string) bool {
-	return slices.ContainsFunc(i.Tags, func(tag string) bool { return slices.Contains(tags, tag) })
+	for _, tag := range i.Tags {
+		if slices.Contains(tags, tag) {
+			return true
+		}
+	}
+	return false
 }
 
 // Destructive reports whether the item is a tool that is marked destructive.

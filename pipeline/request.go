@@ -41,8 +41,11 @@ type Request struct {
 	blind    atomic.Bool
 	extra    atomic.Pointer[extra]
 
-	mu    sync.Mutex
-	route route
+	route       atomic.Pointer[route]
+	firstRoute  route // saves an allocation
+	dispatching atomic.Bool
+
+	mu sync.Mutex
 }
 
 // extra is the state that most requests never need.

@@ -1,6 +1,9 @@
 package pipeline
 
 import (
+	"errors"
+	"sync"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpipe/mcpipe/protocol"
@@ -10,10 +13,11 @@ import (
 // get the same item and the same arguments whatever changes meanwhile.
 type route struct {
 	Route
-	router      Router
-	dispatching bool
-	checked     bool
-	argsErr     error
+	router Router
+
+	check     sync.Once
+	arguments jsontext.Value
+	argsErr   error
 }
 
 // Router returns the router that the request is headed for, or nil.
@@ -48,18 +52,28 @@ func (r *Request) Requested() (Kind, string) {
 
 // resolve returns the request's route in router; nil means in the one that it
 // was last resolved in, or else is headed for.
-func (r *Request) resolve(router Router) Route {
+func (r *Request) resolve(router Router) *route {
+	if known := r.route.Load(); known != nil && (router == nil || router == known.router) {
+		return known
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if router == nil {
-		if router = r.route.router; router == nil {
+	found := r.route.Load()
+	switch {
+	case found == nil:
+		if found = &r.firstRoute; router == nil {
 			router = r.Router()
 		}
+	case router == nil || router == found.router:
+		return found
+	default:
+		found = new(route)
 	}
-	if router != r.route.router {
-		r.route = route{Route: router.Route(r.Requested()), router: router}
+	if found.router = router; router != nil {
+		found.Route = router.Route(r.Requested())
 	}
-	return r.route.Route
+	r.route.Store(found)
+	return found
 }
 
 // Target returns the item that the request addresses. It reports false if
@@ -75,22 +89,21 @@ func (r *Request) Target() (Target, bool) {
 // method exactly as its handler gets them: checked, coerced and with defaults.
 // They are nil if there is no [Request.Target] or it takes none.
 func (r *Request) Arguments() (jsontext.Value, error) {
-	t, ok := r.Target()
-	if !ok || t.Input == nil || r.Method == protocol.MethodComplete {
+	t := r.resolve(nil)
+	if t.Item == nil || t.Input == nil || r.Method == protocol.MethodComplete || !r.Sees(t.Target) {
 		return nil, nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.route.checked {
-		given := r.route.Arguments
-		if given == nil {
+	t.check.Do(func() {
+		given := t.Arguments
+		if t.Kind == KindMethod {
+			given = r.params.Raw
+		} else if given == nil {
 			given = r.params.Arguments
-			if t.Kind == KindMethod {
-				given = r.params.Raw
-			}
 		}
-		r.route.Arguments, r.route.argsErr = t.Input.Check(given)
-		r.route.checked = true
-	}
-	return r.route.Arguments, r.route.argsErr
+		t.argsErr = errUnchecked // stays, should Check panic
+		t.arguments, t.argsErr = t.Input.Check(given)
+	})
+	return t.arguments, t.argsErr
 }
+
+var errUnchecked = errors.New("checking the arguments failed")

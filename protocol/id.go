@@ -3,6 +3,7 @@ package protocol
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -48,7 +49,7 @@ func (id *ID) UnmarshalJSON(data []byte) error {
 		*id = StringID(unquote(data))
 		return nil
 	case jsontext.KindNumber:
-		if digits := bytes.TrimSuffix(data, []byte(".0")); !bytes.ContainsAny(digits, ".eE") {
+		if digits := bytes.TrimSuffix(data, []byte(".0")); !slices.ContainsFunc(digits, func(c byte) bool { return c == '.' || c > '9' }) {
 			id.text = string(digits)
 			return nil
 		}

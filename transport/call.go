@@ -42,6 +42,7 @@ type call struct {
 	req     *pipeline.Request
 	reqCtx  context.Context
 	answer  *protocol.Message // what a MethodReply carries
+	hello   *protocol.InitializeParams
 
 	invalid  error // answers the call without the chain
 	refusal  error // answers it after the user's middleware, so that auth speaks first

@@ -129,8 +129,9 @@ func (c *call) checkInitialize(msg *protocol.Message) error {
 	if c.req.Version != "" {
 		return protocol.ErrInvalidRequest.Withf("the session is already initialized")
 	}
-	var params protocol.InitializeParams
-	err := msg.Params.Decode(&params)
+	params := new(protocol.InitializeParams)
+	err := msg.Params.Decode(params)
+	c.hello = params
 	c.req.Version = params.Version.Negotiate()
 	if c.session == nil {
 		c.req.ConnectionID = c.m.newID()

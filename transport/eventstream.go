@@ -24,6 +24,7 @@ type eventStream struct {
 
 	mu    sync.Mutex
 	begun bool
+	held  bool // events are waiting for a flush, under a write deadline
 	err   error
 }
 
@@ -38,8 +39,32 @@ func (e *eventStream) comment() { _ = e.write(keepAliveComment) }
 func (e *eventStream) write(events []byte) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.hold(events)
+	return e.flush()
+}
+
+// writeSoon is write, except that another goroutine does the flush. Events that
+// come in a burst, and the end of the response, then share one system call.
+func (e *eventStream) writeSoon(events []byte) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	scheduled := e.held
+	if e.hold(events); !scheduled && e.err == nil {
+		e.m.workers.Go(e)
+	}
+	return e.err
+}
+
+// Run flushes what writeSoon has left.
+func (e *eventStream) Run() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_ = e.flush() // the next write reports it
+}
+
+func (e *eventStream) hold(events []byte) {
 	if e.err != nil {
-		return e.err
+		return
 	}
 	if !e.begun {
 		e.begun = true
@@ -53,10 +78,16 @@ func (e *eventStream) write(events []byte) error {
 	if e.hurried.Load() { // asked afterwards, so as not to undo a hurry that comes meanwhile
 		e.setDeadline(time.Now().Add(allowance(min(timeout, closingTimeout), len(events))))
 	}
-	if _, e.err = e.w.Write(events); e.err == nil {
-		e.err = http.NewResponseController(e.w).Flush()
+	e.held = true
+	_, e.err = e.w.Write(events)
+}
+
+func (e *eventStream) flush() error {
+	if e.err != nil || !e.held {
+		return e.err
 	}
-	if errors.Is(e.err, http.ErrNotSupported) {
+	e.held = false
+	if e.err = http.NewResponseController(e.w).Flush(); errors.Is(e.err, http.ErrNotSupported) {
 		e.err = nil
 		e.m.cfg.Server.Logger.Error().Msg("events are held back: a middleware's http.ResponseWriter has neither Flush nor Unwrap")
 	}
@@ -86,7 +117,7 @@ func (e *eventStream) release() {
 	e.m.pulse.leave(&e.beat)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.begun && e.err == nil {
+	if e.begun && !e.held && e.err == nil {
 		e.setDeadline(time.Now().Add(closingTimeout)) // for the end of the response
 	}
 	e.err = pipeline.ErrNoListener

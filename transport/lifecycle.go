@@ -65,14 +65,10 @@ func (s *session) claim(ctx context.Context, caller *pipeline.Caller) error {
 
 // initialize records a handshake that the chain has accepted.
 func (c *call) initialize() error {
-	var params protocol.InitializeParams
-	if err := c.req.Params().Decode(&params); err != nil {
-		return err
-	}
 	fields := map[string]string{
 		fieldVersion:      string(c.req.Version),
-		fieldClient:       string(params.ClientInfo),
-		fieldCapabilities: string(params.Capabilities),
+		fieldClient:       string(c.hello.ClientInfo),
+		fieldCapabilities: string(c.hello.Capabilities),
 	}
 	s := c.session
 	if s == nil {

@@ -98,7 +98,7 @@ func (p *postResponse) Run() {
 func (p *postResponse) prime() {
 	if p.session != nil && p.replay == nil {
 		p.replay = p.session.newReplay(replayOfCall)
-		_ = p.stream.write(p.replay.appendPriming(nil))
+		_ = p.stream.writeSoon(p.replay.appendPriming(nil))
 	}
 }
 
@@ -120,7 +120,7 @@ func (p *postResponse) event(message []byte) error {
 	b := newBuffer()
 	defer b.free()
 	b.data = appendEvent(b.data, id, message)
-	if err := p.stream.write(b.data); err != nil && p.replay == nil {
+	if err := p.stream.writeSoon(b.data); err != nil && p.replay == nil {
 		return pipeline.ErrNoListener
 	}
 	return nil

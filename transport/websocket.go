@@ -2,10 +2,12 @@ package transport
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -118,27 +120,24 @@ func (c *socket) readMessage(limit int) ([]byte, error) {
 	if kind != websocket.TextMessage {
 		return nil, errBinary
 	}
-	data, err := io.ReadAll(&heardReader{io.LimitedReader{R: frames, N: int64(limit) + 1}, c})
-	switch {
-	case err != nil:
+	b := newBuffer()
+	defer b.free()
+	for err == nil && len(b.data) <= limit {
+		c.silence.Store(0) // each part of a long message is a sign of life
+		b.data = slices.Grow(b.data, 1)
+		var n int
+		n, err = frames.Read(b.data[len(b.data):cap(b.data)])
+		b.data = b.data[:len(b.data)+n]
+	}
+	switch data := b.data; {
+	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err
 	case len(data) > limit:
 		return nil, errTooBig
 	case !utf8.Valid(data):
 		return nil, errNotText
 	}
-	return data, nil
-}
-
-// A heardReader counts each part of a long message as a sign of life.
-type heardReader struct {
-	io.LimitedReader
-	c *socket
-}
-
-func (r *heardReader) Read(p []byte) (int, error) {
-	r.c.silence.Store(0)
-	return r.LimitedReader.Read(p)
+	return bytes.Clone(b.data), nil
 }
 
 func (c *socket) Write(messages ...[]byte) error {
