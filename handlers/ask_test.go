@@ -161,7 +161,7 @@ func TestStateIsBoundToItsCallerAndRequest(t *testing.T) {
 	})
 }
 
-func TestStateKeys(t *testing.T) {
+func TestSealKeys(t *testing.T) {
 	dial := func(backend state.Backend, keys ...string) *wire {
 		options := mcpipe.Options{Backend: backend}
 		for _, key := range keys {

@@ -130,8 +130,8 @@ func transcript(t *testing.T, c *client.Client, seed uint64) []string {
 	}
 	if c.Version().Stateless() {
 		sub, err := c.Subscribe(ctx, protocol.Interests{URIs: []string{"fixed://item0", "fixed://item1", "item2://x/small", "item3://x/large"}})
-		if err != nil {
-			t.Fatal(err)
+		if err != nil { // a visible resource may ask for a scope
+			return append(lines, err.Error())
 		}
 		lines = append(lines, fmt.Sprint(sub.Accepted))
 		sub.Close()
