@@ -142,7 +142,8 @@ func (e *entry) bind(uri string, vars url.Values) pipeline.Route {
 	}
 	given = append(given, '}')
 	// A filter must judge what the handler will get, defaults included.
-	if checked, err := e.item.Input.Check(given); err == nil && !bytes.Equal(checked, given) {
+	checked, err := e.item.Input.Check(given)
+	if err == nil && !bytes.Equal(checked, given) {
 		meant := varsOf(checked)
 		for _, f := range e.fields {
 			// Another spelling, such as 7.0, would get past a more specific item at 7.
@@ -152,7 +153,7 @@ func (e *entry) bind(uri string, vars url.Values) pipeline.Route {
 		}
 		vars = meant
 	}
-	return pipeline.Route{Target: pipeline.Target{Item: &e.item, URI: uri, Vars: vars}, Handler: e.handler, Arguments: given}
+	return pipeline.Route{Target: pipeline.Target{Item: &e.item, URI: uri, Vars: vars}, Handler: e.handler, Arguments: checked, ArgumentsErr: err}
 }
 
 func varsOf(checked jsontext.Value) url.Values {

@@ -79,8 +79,10 @@ type Target struct {
 type Route struct {
 	Target
 	Handler Handler
-	// Arguments, if not nil, stand in for the request's. A template's come from the URI.
-	Arguments jsontext.Value
+	// Arguments and ArgumentsErr are the outcome of checking a template's
+	// variables, which come from the URI in place of the request's arguments.
+	Arguments    jsontext.Value
+	ArgumentsErr error
 }
 
 // A Router is a handler that can say beforehand where a request would go.

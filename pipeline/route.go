@@ -14,10 +14,7 @@ import (
 type route struct {
 	Route
 	router Router
-
-	check     sync.Once
-	arguments jsontext.Value
-	argsErr   error
+	check  sync.Once
 }
 
 // Router returns the router that the request is headed for, or nil.
@@ -93,17 +90,17 @@ func (r *Request) Arguments() (jsontext.Value, error) {
 	if t.Item == nil || t.Input == nil || r.Method == protocol.MethodComplete || !r.Sees(t.Target) {
 		return nil, nil
 	}
-	t.check.Do(func() {
-		given := t.Arguments
-		if t.Kind == KindMethod {
-			given = r.params.Raw
-		} else if given == nil {
-			given = r.params.Arguments
-		}
-		t.argsErr = errUnchecked // stays, should Check panic
-		t.arguments, t.argsErr = t.Input.Check(given)
-	})
-	return t.arguments, t.argsErr
+	if t.Kind != KindTemplate {
+		t.check.Do(func() {
+			given := r.params.Arguments
+			if t.Kind == KindMethod {
+				given = r.params.Raw
+			}
+			t.ArgumentsErr = errUnchecked // stays, should Check panic
+			t.Arguments, t.ArgumentsErr = t.Input.Check(given)
+		})
+	}
+	return t.Arguments, t.ArgumentsErr
 }
 
 var errUnchecked = errors.New("checking the arguments failed")

@@ -118,7 +118,10 @@ func (r *Response) AppendResult(dst []byte) ([]byte, error) {
 func AppendRequest(dst []byte, id ID, method string, params any) ([]byte, error) {
 	o := envelope(dst, id)
 	o.str("method", method)
-	if params != nil {
+	if change, ok := params.(*ChangeParams); ok {
+		o.key("params")
+		o.keep(change.AppendJSON(o.buf, versions[0]))
+	} else if params != nil {
 		o.key("params")
 		start := len(o.buf)
 		if o.keep(appendValue(o.buf, params)); o.err == nil && o.buf[start] != '{' {

@@ -84,3 +84,21 @@ type ChangeParams struct {
 	*Task
 	Meta Subscription `json:"_meta,omitzero"`
 }
+
+// AppendJSON encodes p, which one announcement may do for thousands of clients.
+func (p *ChangeParams) AppendJSON(dst []byte, v Version) ([]byte, error) {
+	o := begin(dst)
+	if p.Task != nil {
+		if o.keep(p.Task.AppendJSON(dst, v)); o.err != nil {
+			return dst, o.err
+		}
+		o.buf = o.buf[:len(o.buf)-1]
+	}
+	o.optional("uri", p.URI)
+	if !p.Meta.ID.IsZero() {
+		o.raw("_meta", "{")
+		o.raw(MetaSubscriptionID, p.Meta.ID.text)
+		o.keep(o.end())
+	}
+	return o.end()
+}
