@@ -32,7 +32,7 @@ func EncodeHeader(text string) string {
 // CheckHeader returns an [ErrHeaderMismatch] unless h has exactly one header of
 // that canonical name, and it encodes want.
 func CheckHeader(h http.Header, name, want string) error {
-	got, err := decodeHeader(h, name)
+	got, err := decodeHeader(h, name, want)
 	if err == nil && got != want {
 		return mismatch(name, got, want)
 	}
@@ -43,10 +43,10 @@ func mismatch(name, header, body string) error {
 	return ErrHeaderMismatch.Withf("the %s header says %.100q, but the body says %.100q", name, header, body)
 }
 
-func decodeHeader(h http.Header, name string) (string, error) {
+func decodeHeader(h http.Header, name, want string) (string, error) {
 	values := h[name]
 	if len(values) != 1 {
-		return "", ErrHeaderMismatch.Withf("want one %s header, got %d", name, len(values))
+		return "", ErrHeaderMismatch.Withf("want one %s header that says %.100q, got %d", name, want, len(values))
 	}
 	if encoded, ok := unwrapBase64(values[0]); ok && name != HeaderMethod && name != HeaderVersion {
 		text, err := base64.StdEncoding.Strict().DecodeString(encoded)
@@ -101,7 +101,7 @@ func (p ParamHeader) Check(h http.Header, arguments jsontext.Value) error {
 		}
 		return nil
 	}
-	got, err := decodeHeader(h, name)
+	got, err := decodeHeader(h, name, want)
 	if err == nil && got != want && (kind != jsontext.KindNumber || !sameNumber(got, want)) {
 		return mismatch(name, got, want)
 	}
