@@ -55,7 +55,7 @@ func TestLostAnnouncementsMeanReadingAgainOnce(t *testing.T) {
 type stuck chan struct{}
 
 func (s stuck) Notify(context.Context, string, any) error { <-s; return nil }
-func (s stuck) Drop()                                     { close(s) }
+func (s stuck) Drop(error)                                { close(s) }
 
 func TestAListenerThatFallsBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

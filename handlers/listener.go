@@ -117,8 +117,7 @@ func (l *listener) enqueue(n notice) {
 		return
 	}
 	if l.bytes += n.size(); l.bytes > l.hub.cfg.QueueBytes {
-		l.closed, l.queue = true, nil
-		go l.out.Drop()
+		l.drop(pipeline.ErrSlowConsumer)
 		return
 	}
 	if l.queue = append(l.queue, n); !l.busy {
@@ -127,10 +126,23 @@ func (l *listener) enqueue(n notice) {
 	}
 }
 
+// drop is called with l.mu held.
+func (l *listener) drop(reason error) {
+	l.closed, l.queue = true, nil
+	go l.out.Drop(reason)
+}
+
 // Run delivers until the queue is empty.
 func (l *listener) Run() {
 	for batch := l.next(nil); batch != nil; batch = l.next(batch) {
-		view := l.req.Review(l.ctx)
+		view, err := l.req.Review(l.ctx)
+		if err != nil {
+			l.req.LogFields(l.hub.cfg.Logger.Warn()).Err(err).Msg("closed a stream that has lost access")
+			l.mu.Lock()
+			l.drop(err)
+			l.mu.Unlock()
+			continue
+		}
 		var lists offer
 		for _, n := range batch {
 			if n.topic.name != "" {

@@ -62,7 +62,7 @@ type requestOutlet struct {
 	cancel context.CancelCauseFunc
 }
 
-func (o requestOutlet) Drop() { o.cancel(pipeline.ErrSlowConsumer) }
+func (o requestOutlet) Drop(reason error) { o.cancel(reason) }
 
 func (h *Hub) listen(ctx context.Context, req *pipeline.Request) error {
 	want, err := h.interests(ctx, req)

@@ -49,11 +49,14 @@ const BearerSubprotocol = "bearer."
 
 // Auth establishes the caller of every message, and refuses one that has none
 // with 401. A session belongs to the caller that opened it. Its streams and
-// sockets are closed when that caller's token expires, and get no more
-// announcements once the verifier refuses it. Auth panics on a faulty Resource.
+// sockets are closed when that caller's token expires, or when the verifier
+// refuses it before an announcement. Auth panics on a faulty Resource.
 func Auth(options AuthOptions) pipeline.Middleware {
 	a := &authenticator{AuthOptions: options, publicView: OnlyTags(slices.Clone(options.PublicTags)...)}
 	a.Header, a.Env, a.headerKey = http.CanonicalHeaderKey(a.Header), cmp.Or(a.Env, "MCP_TOKEN"), strings.ToLower(a.Header)
+	if len(a.PublicTags) == 0 { // then this is only the view of an anonymous stream
+		a.publicView = fixed(a.isAnnounced)
+	}
 	a.Resource.check()
 	return func(next pipeline.Handler) pipeline.Handler {
 		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
@@ -91,18 +94,15 @@ func (a *authenticator) serve(ctx context.Context, req *pipeline.Request, next p
 			return a.serveAnonymous(ctx, req, next)
 		}
 		var err error
-		if caller, err = a.Verifier.Verify(ctx, token); err != nil {
-			if _, meant := errors.AsType[*protocol.Error](err); !meant {
-				err = ErrInvalidToken.WithCause(err)
-			}
+		if caller, err = a.verify(ctx, token); err != nil {
 			return nil, err
 		}
 		if req.Method == pipeline.MethodOpen || req.Method == protocol.MethodListen {
-			req.Narrow(ctx, a.whileValid(token))
+			req.KeepWhile(a.stillValid(token))
 		}
 	}
 	switch {
-	case caller == nil || caller.Subject == "": // such callers would share sessions and tasks
+	case caller.Subject == "": // such callers would share sessions and tasks
 		return nil, ErrInvalidToken.WithCause(errors.New("the caller has no subject"))
 	case !caller.Expiry.IsZero() && !time.Now().Before(caller.Expiry):
 		return nil, ErrInvalidToken.Withf("the token has expired")
@@ -111,14 +111,22 @@ func (a *authenticator) serve(ctx context.Context, req *pipeline.Request, next p
 	return next.ServeMCP(ctx, req)
 }
 
-// whileValid returns the filter that checks a stream's token at each delivery.
-// While that cannot be done, updates go on, since they would otherwise be lost.
-func (a *authenticator) whileValid(token string) pipeline.Filter {
-	return func(ctx context.Context, _ *pipeline.Request) (pipeline.View, error) {
-		if caller, err := a.Verifier.Verify(ctx, token); (err != nil || caller == nil) && !errors.Is(err, protocol.ErrUnavailable) {
-			return nothing, nil
+func (a *authenticator) verify(ctx context.Context, token string) (*pipeline.Caller, error) {
+	caller, err := a.Verifier.Verify(ctx, token)
+	if _, meant := errors.AsType[*protocol.Error](err); !meant && (err != nil || caller == nil) {
+		err = ErrInvalidToken.WithCause(err)
+	}
+	return caller, err
+}
+
+// stillValid returns the check of a stream's token. While that cannot be done,
+// the stream goes on, since its client could not open another.
+func (a *authenticator) stillValid(token string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if _, err := a.verify(ctx, token); !errors.Is(err, protocol.ErrUnavailable) {
+			return err
 		}
-		return nil, nil
+		return nil
 	}
 }
 
@@ -167,10 +175,13 @@ func (a *authenticator) serveAnonymous(ctx context.Context, req *pipeline.Reques
 		return nil, a.missingToken(req)
 	}
 	listed := slices.Contains(a.PublicMethods, req.Method)
+	if !listed && len(a.PublicTags) == 0 && !isHandshake(req) {
+		return nil, a.missingToken(req)
+	}
 	if !listed || len(a.PublicTags) > 0 {
 		req.Narrow(ctx, a.publicView)
 	}
-	if listed || isHandshake(req) || len(a.PublicTags) > 0 && req.Router() != nil && isBoundedByView(req.Method) {
+	if listed || isHandshake(req) || req.Router() != nil && addressesNoItem(req.Method) {
 		return next.ServeMCP(ctx, req)
 	}
 	if _, public := req.Target(); !public {
@@ -183,6 +194,17 @@ func (a *authenticator) serveAnonymous(ctx context.Context, req *pipeline.Reques
 	return result, err
 }
 
+// isAnnounced reports whether PublicMethods let an anonymous client follow t.
+func (a *authenticator) isAnnounced(t pipeline.Target) bool {
+	switch t.Kind {
+	case pipeline.KindTool:
+		return slices.Contains(a.PublicMethods, protocol.MethodListTools)
+	case pipeline.KindPrompt:
+		return slices.Contains(a.PublicMethods, protocol.MethodListPrompts)
+	}
+	return slices.Contains(a.PublicMethods, protocol.MethodSubscribe)
+}
+
 func isHandshake(req *pipeline.Request) bool {
 	switch req.Method {
 	case pipeline.MethodOpen, protocol.MethodInitialize, protocol.MethodDiscover, protocol.MethodPing, protocol.MethodSetLevel:
@@ -191,9 +213,9 @@ func isHandshake(req *pipeline.Request) bool {
 	return req.IsControl()
 }
 
-// isBoundedByView reports whether a method addresses no one item, and reveals
-// only what its request may see or owns.
-func isBoundedByView(method string) bool {
+// addressesNoItem reports whether a method is a built-in one that names no item.
+// Those reveal only what a request may see or owns.
+func addressesNoItem(method string) bool {
 	switch method {
 	case protocol.MethodCallTool, protocol.MethodGetPrompt, protocol.MethodReadResource, protocol.MethodSubscribe, protocol.MethodComplete:
 		return false

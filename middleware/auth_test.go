@@ -213,32 +213,56 @@ func TestScopeForSubscribingHoldsInBothEras(t *testing.T) {
 }
 
 func TestRevokedTokenGetsNoUpdates(t *testing.T) {
-	mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
-		var revoked atomic.Bool
-		refused := make(chan none, 1)
-		f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: middleware.VerifierFunc(func(ctx context.Context, token string) (*pipeline.Caller, error) {
-			if revoked.Swap(false) {
-				refused <- none{}
-				return nil, middleware.ErrInvalidToken
+	for _, transport := range []string{"http", "sse", "websocket"} {
+		mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
+			var verdict atomic.Pointer[protocol.Error]
+			f := serve(t, middleware.Auth(middleware.AuthOptions{Verifier: middleware.VerifierFunc(func(ctx context.Context, token string) (*pipeline.Caller, error) {
+				if err := verdict.Load(); err != nil {
+					return nil, err
+				}
+				return tokens.Verify(ctx, token)
+			})}))
+			c := mcptest.Connect(t, f.Server, mcptest.Options{Version: v, Transport: transport, Header: http.Header{"Authorization": {"Bearer user"}}})
+			const uri = "notes://a/all"
+			sub, err := c.Subscribe(t.Context(), protocol.Interests{URIs: []string{uri}})
+			if err != nil {
+				t.Fatal(err)
 			}
-			return tokens.Verify(ctx, token)
-		})}))
-		c := mcptest.Connect(t, f.Server, mcptest.Options{Version: v, Transport: "websocket", Header: http.Header{"Authorization": {"Bearer user"}}})
-		sub, err := c.Subscribe(t.Context(), protocol.Interests{URIs: []string{"notes://a/all", "notes://b/all"}})
-		if err == nil {
-			err = f.Announce(t.Context(), "notes://b/all")
+			for _, refusal := range []*protocol.Error{nil, protocol.ErrUnavailable, middleware.ErrInvalidToken} {
+				verdict.Store(refusal)
+				_ = f.Announce(t.Context(), uri)
+				if change, err := sub.Next(t.Context()); (err != nil) != (refusal == middleware.ErrInvalidToken) {
+					t.Fatalf("%s, while the verifier says %v: %v, %v", transport, refusal, change, err)
+				}
+			}
+		})
+	}
+}
+
+func TestPublicSubscriptionIsDelivered(t *testing.T) {
+	mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
+		f := serve(t, middleware.Auth(middleware.AuthOptions{PublicMethods: []string{protocol.MethodSubscribe, protocol.MethodListen}}))
+		f.read("notes://a/all").Want(401)
+		sub, err := mcptest.Connect(t, f.Server, mcptest.Options{Version: v}).Subscribe(t.Context(), protocol.Interests{URIs: []string{"notes://a/all"}})
+		if err != nil {
+			t.Fatal(err)
 		}
-		if _, next := sub.Next(t.Context()); errors.Join(err, next) != nil {
-			t.Fatal(err, next)
-		}
-		revoked.Store(true)
 		_ = f.Announce(t.Context(), "notes://a/all")
-		<-refused
-		_ = f.Announce(t.Context(), "notes://b/all")
-		if change, err := sub.Next(t.Context()); change.URI != "notes://b/all" {
-			t.Errorf("got %v, %v: an update went out while the token was refused", change, err)
+		if change, err := sub.Next(t.Context()); change.URI != "notes://a/all" {
+			t.Errorf("got %v, %v", change, err)
 		}
 	})
+}
+
+func TestNotifyingDuringInitializeKeepsTheSessionID(t *testing.T) {
+	f := serve(t, func(next pipeline.Handler) pipeline.Handler {
+		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			_ = pipeline.Notify(ctx, "notifications/acme/hello", nil)
+			return next.ServeMCP(ctx, req)
+		})
+	})
+	id := f.Post(initialize).Want(200).Header.Get(protocol.HeaderSession)
+	f.Post(callOf("whoami"), protocol.HeaderSession, id).Want(200, "acme/hello", "anonymous")
 }
 
 func TestAuthMisuseIsReported(t *testing.T) {

@@ -122,3 +122,13 @@ func TestRewriteKeepsItsPlace(t *testing.T) {
 	})
 	f.Call("alias", nil).Want(200, "anonymous")
 }
+
+func TestMaxResultCoversOtherHandlers(t *testing.T) {
+	f := serve(t, middleware.MaxResult(100))
+	proxy := pipeline.HandlerFunc(func(context.Context, *pipeline.Request) (pipeline.Result, error) {
+		return &protocol.CallToolResult{Content: []protocol.Content{protocol.Text(strings.Repeat("x", 5000))}}, nil
+	})
+	wiretest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		f.ServeHTTP(w, r.WithContext(pipeline.WithHandler(r.Context(), proxy)))
+	})).Call("any", nil).Want(200, "ask for less")
+}

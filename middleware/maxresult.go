@@ -14,7 +14,7 @@ func MaxResult(limit int) pipeline.Middleware {
 	return func(next pipeline.Handler) pipeline.Handler {
 		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
 			result, err := next.ServeMCP(ctx, req)
-			if _, item := req.Target(); err != nil || result == nil || !item {
+			if err != nil || result == nil || addressesNoItem(req.Method) {
 				return result, err
 			}
 			if size := sizeOf(result, req.Version); size > limit {

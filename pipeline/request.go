@@ -61,6 +61,7 @@ type extra struct {
 	resultMeta protocol.Meta
 	deferred   []*deferral
 	innermost  []Middleware
+	conditions []func(context.Context) error
 }
 
 func (r *Request) more() *extra {

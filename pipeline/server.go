@@ -79,8 +79,8 @@ type Session interface {
 type Outlet interface {
 	// Notify sends a notification, waiting while the client is slow.
 	Notify(ctx context.Context, method string, params any) error
-	// Drop closes the stream of a client that has fallen too far behind.
-	Drop()
+	// Drop closes the stream of a client that has fallen too far behind, or lost access.
+	Drop(reason error)
 }
 
 // ErrSlowConsumer is why a client that does not keep up is closed.

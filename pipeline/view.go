@@ -41,14 +41,39 @@ func (r *Request) Sees(t Target) bool {
 	return n == nil || !r.blind.Load() && r.judge(n, t)
 }
 
-// Review runs the request's filters afresh and returns their joint view, which
-// is not nil. A request that stays open uses it to follow changes of access.
-func (r *Request) Review(ctx context.Context) View {
+// KeepWhile adds a check, such as of its token, that a request which stays open
+// must pass before each delivery. An error ends its stream, and is the reason given.
+func (r *Request) KeepWhile(check func(context.Context) error) {
+	x := r.more()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	x.conditions = append(x.conditions, check)
+}
+
+// Review runs what [Request.KeepWhile] was given and the request's filters
+// afresh, and returns their joint view, which is not nil. A request that stays
+// open uses it to follow changes of access.
+func (r *Request) Review(ctx context.Context) (view View, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = PanicError(cause)
+		}
+	}()
+	if x := r.extra.Load(); x != nil {
+		r.mu.Lock()
+		conditions := x.conditions
+		r.mu.Unlock()
+		for _, check := range conditions {
+			if err := check(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
 	if !r.Narrowed() {
-		return func(Target) bool { return true }
+		return func(Target) bool { return true }, nil
 	}
 	fresh := r.review(ctx, r.views.Load())
-	return func(t Target) bool { return r.judge(fresh, t) }
+	return func(t Target) bool { return r.judge(fresh, t) }, nil
 }
 
 func (r *Request) review(ctx context.Context, n *narrowing) *narrowing {

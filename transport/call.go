@@ -208,17 +208,24 @@ func (c *call) Notify(ctx context.Context, method string, params any) error {
 func (c *call) send(ctx context.Context, b *buffer) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ended || c.req.ID.IsZero() || c.Err() != nil && !errors.Is(context.Cause(c), protocol.ErrShuttingDown) {
-		b.free()
-		return pipeline.ErrNoListener
-	}
-	// Before admission, a stored session may be somebody else's.
-	if s := c.session; s != nil && s.stored && !c.admitted.Load() && !c.req.Caller().Is(s.Owner()) {
+	if !c.maySend() {
 		b.free()
 		return pipeline.ErrNoListener
 	}
 	c.spoke = true
 	return c.out.send(ctx, b)
+}
+
+func (c *call) maySend() bool {
+	switch s := c.session; {
+	case c.ended || c.req.ID.IsZero():
+		return false
+	case c.hello != nil && c.req.Transport == pipeline.TransportHTTP: // the headers would go out without the session id
+		return false
+	case s != nil && s.stored && !c.admitted.Load() && !c.req.Caller().Is(s.Owner()): // it may be somebody else's
+		return false
+	}
+	return c.Err() == nil || errors.Is(context.Cause(c), protocol.ErrShuttingDown)
 }
 
 // Session implements [pipeline.Peer]. Whoever holds a socket or a pipe owns it.

@@ -141,7 +141,7 @@ func (f *feed) Notify(ctx context.Context, method string, params any) error {
 }
 
 // Drop implements [pipeline.Outlet].
-func (f *feed) Drop() { f.out.close(pipeline.ErrSlowConsumer) }
+func (f *feed) Drop(reason error) { f.out.close(reason) }
 
 func (f *feed) close(reason error) {
 	f.mu.Lock()
