@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -101,6 +102,23 @@ func newServer() *mcpipe.Server {
 		events <- "cancelled"
 		return "", ctx.Err()
 	}
+	// A task can only be cancelled by a client that has its handle, which polling shows.
+	polled := make(chan none)
+	notePoll := sync.OnceFunc(func() { close(polled) })
+	srv.Use(func(next pipeline.Handler) pipeline.Handler {
+		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			if req.Method == protocol.MethodGetTask {
+				notePoll()
+			}
+			return next.ServeMCP(ctx, req)
+		})
+	})
+	blockTask := func(ctx context.Context, in none) (string, error) {
+		if pipeline.FromContext(ctx).Version.Stateless() {
+			<-polled
+		}
+		return block(ctx, in)
+	}
 	fail := func(context.Context, none) (string, error) {
 		return "", &protocol.Error{Code: 1001, Message: "quota used up", Data: map[string]int{"left": 0}}
 	}
@@ -113,7 +131,7 @@ func newServer() *mcpipe.Server {
 		tool("region", func(_ context.Context, in regional) (string, error) { return in.Region, nil }),
 		tool("sorry", func(context.Context, none) (string, error) { return "", handlers.Failf("out of stock") }),
 		tool("quota", fail), task("quota_task", fail),
-		tool("block", block), task("block_task", block),
+		tool("block", block), task("block_task", blockTask),
 		tool("ship", ship), task("ship_task", ship),
 		tool("event", func(ctx context.Context, _ none) (string, error) {
 			select {
@@ -164,7 +182,11 @@ func deadline(t *testing.T) context.Context {
 }
 
 func own(t *testing.T, srv *mcpipe.Server) *mcpipe.Server {
-	t.Cleanup(func() { check(t, srv.Shutdown(context.Background())) })
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+		defer cancel()
+		check(t, srv.Shutdown(ctx))
+	})
 	return srv
 }
 
