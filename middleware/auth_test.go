@@ -269,7 +269,7 @@ func TestAuthMisuseIsReported(t *testing.T) {
 	for _, resource := range []*middleware.ProtectedResource{{URL: "/mcp", AuthorizationServers: []string{"https://login.example"}}, {URL: "https://mcp.example"}} {
 		wantPanic(t, func() { middleware.Auth(middleware.AuthOptions{Resource: resource}) })
 	}
-	f := serve(t, middleware.Filter(middleware.NeedsTenant), auth)
+	f := serve(t, middleware.Filter(middleware.NeedsTenant), middleware.Auth(middleware.AuthOptions{Verifier: tokens}))
 	f.Call("whoami", nil, bearer("user")...).Want(200, "unknown tool")
 	wantText(t, f.log.String(), "a filter runs before middleware.Auth")
 }
