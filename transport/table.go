@@ -65,6 +65,9 @@ func (m *Manager) makeRoom(ctx context.Context) error {
 	for range tries {
 		m.mu.Lock()
 		full, oldest := len(m.sessions) >= m.limits.Sessions, m.idle.Front()
+		if full && oldest != nil {
+			m.idle.MoveToBack(oldest) // so that whoever else needs room takes the next
+		}
 		m.mu.Unlock()
 		if !full {
 			return nil
