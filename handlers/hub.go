@@ -3,6 +3,8 @@ package handlers
 import (
 	"context"
 	"hash/crc32"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -221,11 +223,7 @@ func (h *Hub) deliverTopic(t topic, audience *pipeline.Audience) {
 func (h *Hub) all() []*listener {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	listeners := make([]*listener, 0, len(h.listeners))
-	for l := range h.listeners {
-		listeners = append(listeners, l)
-	}
-	return listeners
+	return slices.Collect(maps.Keys(h.listeners))
 }
 
 // noteChange gathers the changes of a moment into one announcement.

@@ -88,11 +88,6 @@ func (m *Manager) newCall(o *origin, msg *protocol.Message, fault *protocol.Erro
 	return c
 }
 
-// newEvent prepares the call for an event of a connection.
-func (m *Manager) newEvent(o *origin, method string) *call {
-	return m.newCall(o, &protocol.Message{Method: method}, nil)
-}
-
 func (c *call) listens() bool { return c.req.Method == protocol.MethodListen }
 
 func everyCall(*call) bool { return true }

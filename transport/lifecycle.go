@@ -127,7 +127,7 @@ type opening struct {
 // pass passes an event of a connection through the chain. id is the
 // connectionId if there is no session yet.
 func (m *Manager) pass(o *origin, method, id string) (opening, *protocol.Error) {
-	c := m.newEvent(o, method)
+	c := m.newCall(o, &protocol.Message{Method: method}, nil)
 	if o.session == nil {
 		c.req.ConnectionID = id
 	}

@@ -41,9 +41,9 @@ type Manager struct {
 	idle     list.List // stored sessions, longest idle first
 	sweeper  *time.Timer
 	draining bool
-	running  int           // calls that end by themselves
-	holding  int           // sessions, and calls that last until they are ended
-	settled  chan struct{} // closed when either count reaches zero
+	running  int    // calls that end by themselves
+	holding  int    // sessions, and calls that last until they are ended
+	settled  signal // woken when either count reaches zero
 }
 
 // NewManager returns a session layer. It starts no goroutine.
@@ -131,9 +131,8 @@ func (m *Manager) acquire(count *int) {
 func (m *Manager) release(count *int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if *count--; *count == 0 && m.settled != nil {
-		close(m.settled)
-		m.settled = nil
+	if *count--; *count == 0 {
+		m.settled.wake()
 	}
 }
 
@@ -144,7 +143,7 @@ func (m *Manager) await(ctx context.Context, count *int) error {
 			m.mu.Unlock()
 			return nil
 		}
-		settled := lazyChan(&m.settled)
+		settled := m.settled.next()
 		m.mu.Unlock()
 		select {
 		case <-settled:
@@ -152,13 +151,6 @@ func (m *Manager) await(ctx context.Context, count *int) error {
 			return ctx.Err()
 		}
 	}
-}
-
-func lazyChan(ch *chan struct{}) chan struct{} {
-	if *ch == nil {
-		*ch = make(chan struct{})
-	}
-	return *ch
 }
 
 // Drain refuses new work from now on, and waits for the running calls to

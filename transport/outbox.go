@@ -32,7 +32,7 @@ type outbox struct {
 	err      error
 	timeout  time.Duration // 0 waits for ever
 	watchdog *time.Timer
-	moved    chan struct{}
+	moved    signal
 }
 
 // send queues b, waiting while the queue is full. more says that other messages
@@ -40,7 +40,7 @@ type outbox struct {
 func (o *outbox) send(ctx context.Context, b *buffer, more bool) error {
 	o.mu.Lock()
 	for o.err == nil && o.bytes >= o.m.limits.OutboundBytes {
-		moved := lazyChan(&o.moved)
+		moved := o.moved.next()
 		o.mu.Unlock()
 		select {
 		case <-moved:
@@ -132,7 +132,7 @@ func (o *outbox) flush() bool {
 	} else {
 		o.queue = o.queue[:0]
 	}
-	o.wake()
+	o.moved.wake()
 	return o.writing
 }
 
@@ -146,17 +146,10 @@ func (o *outbox) watch(size int) {
 	}
 }
 
-func (o *outbox) wake() {
-	if o.moved != nil {
-		close(o.moved)
-		o.moved = nil
-	}
-}
-
 func (o *outbox) fail(err error) {
 	if o.err == nil {
 		o.err = err
-		o.wake()
+		o.moved.wake()
 		go o.failed(err)
 	}
 }
@@ -191,7 +184,7 @@ func (o *outbox) wait() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.writing && o.err == nil {
-		moved := lazyChan(&o.moved)
+		moved := o.moved.next()
 		o.mu.Unlock()
 		<-moved
 		o.mu.Lock()

@@ -44,7 +44,7 @@ type replay struct {
 	bytes     int
 	discarded bool
 	expiry    *time.Timer
-	changed   chan struct{}
+	changed   signal
 }
 
 // An eventID is kind.stream.number.
@@ -95,20 +95,13 @@ func (r *replay) add(message []byte) string {
 		r.account(-len(r.events[0]) - eventOverhead)
 		r.events[0], r.events = nil, r.events[1:]
 	}
-	r.wake()
+	r.changed.wake()
 	return eventID{r.kind, r.id, r.last}.String()
 }
 
 func (r *replay) account(bytes int) {
 	r.bytes += bytes
 	r.session.m.replays.used.Add(int64(bytes))
-}
-
-func (r *replay) wake() {
-	if r.changed != nil {
-		close(r.changed)
-		r.changed = nil
-	}
 }
 
 // finish marks the end of the stream, which is then kept for a while.
@@ -119,7 +112,7 @@ func (r *replay) finish() {
 	if !r.discarded {
 		r.expiry = time.AfterFunc(s.m.limits.ResumeWindow, r.discard)
 	}
-	r.wake()
+	r.changed.wake()
 	r.mu.Unlock()
 
 	var oldest *replay
@@ -148,7 +141,7 @@ func (r *replay) discard() {
 	}
 	r.account(-r.bytes)
 	r.events, r.discarded = nil, true
-	r.wake()
+	r.changed.wake()
 }
 
 // A backlog is the part of a stream that follows some event.
@@ -174,7 +167,7 @@ func (s *session) since(ctx context.Context, stream string, after int, wait bool
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if wait && after >= r.last && !r.finished.Load() {
-		changed := lazyChan(&r.changed)
+		changed := r.changed.next()
 		r.mu.Unlock()
 		select {
 		case <-changed:

@@ -26,7 +26,7 @@ type slots struct {
 	waiting int
 	bytes   int
 	stalled bool
-	moved   chan struct{}
+	moved   signal
 
 	listens, listenBytes int
 }
@@ -57,7 +57,7 @@ func (s *slots) reserve(c *call) error {
 		if s.stalled {
 			return protocol.ErrTooManyRequests.Withf("this connection has %d requests running and %d waiting", cap(s.taken), s.waiting)
 		}
-		moved := lazyChan(&s.moved)
+		moved := s.moved.next()
 		s.mu.Unlock()
 		stalled := false
 		select {
@@ -102,9 +102,6 @@ func (s *slots) await(c *call) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waiting, s.bytes, s.stalled = s.waiting-1, s.bytes-c.size, false
-	if s.moved != nil {
-		close(s.moved)
-		s.moved = nil
-	}
+	s.moved.wake()
 	return c.Err()
 }
