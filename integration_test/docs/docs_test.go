@@ -7,8 +7,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/tools/imports"
@@ -18,8 +20,10 @@ import (
 
 var (
 	goBlock = regexp.MustCompile("(?ms)^```go\n(.*?)^```")
+	fenced  = regexp.MustCompile("(?ms)^ *```.*?^ *```")
 	code    = regexp.MustCompile("`[^`\n]+`")
-	link    = regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	link    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading = regexp.MustCompile(`(?m)^#{1,6} (.+)$`)
 	testRef = regexp.MustCompile("`((?:Test|Fuzz)[A-Z]\\w+)`")
 )
 
@@ -95,22 +99,53 @@ func write(t *testing.T, path string, data []byte) {
 	}
 }
 
-func TestReferencesExist(t *testing.T) {
+func TestNamedTestsExist(t *testing.T) {
 	var tests strings.Builder
 	for _, source := range tracked(t, "_test.go") {
 		tests.WriteString(source)
 	}
 	for path, text := range tracked(t, ".md") {
 		prose := goBlock.ReplaceAllString(text, "")
-		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(prose, "code"), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), match[1])); err != nil {
-				t.Errorf("%s links to %s, which does not exist", path, match[1])
-			}
-		}
 		for _, match := range testRef.FindAllStringSubmatch(prose, -1) {
 			if !strings.Contains(tests.String(), "func "+match[1]+"(") {
 				t.Errorf("%s names %s, which does not exist", path, match[1])
 			}
 		}
 	}
+}
+
+func TestLinksResolve(t *testing.T) {
+	pages := tracked(t, ".md")
+	for path, text := range pages {
+		prose := code.ReplaceAllString(fenced.ReplaceAllString(text, ""), "code")
+		for _, match := range link.FindAllStringSubmatch(prose, -1) {
+			file, anchor := match[1], match[2]
+			target := path
+			if file != "" {
+				target = filepath.Join(filepath.Dir(path), file)
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s links to %s, which does not exist", path, file)
+			} else if anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+				t.Errorf("%s links to %s#%s, but that page has no such heading", path, file, anchor)
+			}
+		}
+	}
+}
+
+// anchors returns the names that GitHub gives to the headings of a page.
+func anchors(page string) (names []string) {
+	for _, match := range heading.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+		names = append(names, strings.Map(func(r rune) rune {
+			switch {
+			case r == ' ':
+				return '-'
+			case r == '-' || r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r):
+				return unicode.ToLower(r)
+			default:
+				return -1
+			}
+		}, match[1]))
+	}
+	return names
 }
