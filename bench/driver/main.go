@@ -108,8 +108,10 @@ type entry struct {
 func (r rig) entries(row row) []entry {
 	entries := []entry{{ours, row.work}}
 	switch {
+	case r.alone && row.floor:
+		return entries
 	case row.base != nil:
-		return append(entries, entry{base, *row.base})
+		return append(entries, entry{row.baseName(), *row.base})
 	case r.alone || row.goal == 0:
 		return entries
 	case row.floor:
@@ -168,7 +170,8 @@ func (r result) ratio() (float64, bool) {
 	_, peers := f[goSDK]
 	switch {
 	case r.err == nil && r.base != nil:
-		return f[ours] / f[base], true
+		baseFigure, measured := f[r.baseName()]
+		return f[ours] / baseFigure, measured
 	case peers && r.work.metric.moreIsBetter:
 		return f[ours] / max(f[goSDK], f[mcpGo]), true
 	case peers:

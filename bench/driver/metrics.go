@@ -1,11 +1,7 @@
 package main
 
 import (
-	"bytes"
-	"fmt"
 	"time"
-
-	"github.com/mcpipe/mcpipe/bench/internal/fixture"
 )
 
 // A metric is a way to get a figure from a server.
@@ -25,7 +21,6 @@ var (
 		func(r run) float64 { return float64(r.requests) / r.elapsed.Seconds() })
 
 	memoryPerSession = metric{unit: "KiB", cores: "1", measure: measureIdle}
-	cpuPerUpdate     = metric{unit: "CPU µs", cores: "1", measure: measureUpdate}
 	cpuToRegister    = metric{unit: "CPU µs", cores: "1", measure: measureRegister}
 )
 
@@ -60,62 +55,6 @@ func measureIdle(s *server, w workload, _ time.Duration) (float64, error) {
 	}
 	after, err := s.resident()
 	return float64(after-before) / 1024 / float64(w.count), err
-}
-
-// measureUpdate returns the CPU that it takes to get one update to w.count HTTP
-// sessions. Each has had one update before the next is sent, so none can be merged.
-func measureUpdate(s *server, w workload, length time.Duration) (float64, error) {
-	streams := make([]*eventStream, w.count)
-	subscription := s.expect(subscribe)
-	for i := range streams {
-		c, err := dial(s, w)
-		if err != nil {
-			return 0, err
-		}
-		if err := roundTrip(c, subscription); err != nil {
-			return 0, err
-		}
-		if streams[i], err = c.(*httpClient).listen(); err != nil {
-			return 0, err
-		}
-	}
-	announcer, err := dial(s, w)
-	if err != nil {
-		return 0, err
-	}
-	announcement := s.expect(w)
-	update := func() error {
-		if err := roundTrip(announcer, announcement); err != nil {
-			return err
-		}
-		return awaitUpdate(streams)
-	}
-	if err := update(); err != nil {
-		return 0, err
-	}
-	updates, end := 0, time.Now().Add(length)
-	cpu, err := s.timed(func() error {
-		for ; updates == 0 || updates < maxRequests/w.count && time.Now().Before(end); updates++ {
-			if err := update(); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return micros(cpu) / float64(updates), err
-}
-
-func awaitUpdate(streams []*eventStream) error {
-	for i, stream := range streams {
-		event, err := stream.receive()
-		if err != nil {
-			return fmt.Errorf("subscriber %d: %w", i, err)
-		}
-		if !bytes.Contains(event, []byte("notifications/resources/updated")) || !bytes.Contains(event, []byte(fixture.FeedURI)) {
-			return fmt.Errorf("subscriber %d got %.200s", i, event)
-		}
-	}
-	return nil
 }
 
 // measureRegister returns the CPU that it takes to add w.count tools and then

@@ -50,7 +50,7 @@ func (p report) heading(g group) {
 func (p report) row(r result) {
 	contestants, bound := []string{goSDK, mcpGo, floor, ours}, "≥"
 	if r.base != nil {
-		contestants, bound = []string{base, ours}, "≤"
+		contestants, bound = []string{r.baseName(), ours}, "≤"
 	}
 	cells := []string{r.name, r.work.metric.unit}
 	for _, name := range contestants {

@@ -10,7 +10,15 @@ type row struct {
 	work  workload
 	base  *workload
 	goal  float64
-	floor bool // also time the bare transport
+	floor bool // also time the bare transport; with a base, that does the base in place of ours
+}
+
+// baseName returns the contestant that does the base.
+func (r row) baseName() string {
+	if r.floor {
+		return floor
+	}
+	return base
 }
 
 // A group is one table. Either all of its rows have a base, or none has.
@@ -57,7 +65,12 @@ func allGroups() []group {
 			{name: "nested/http", work: nested(200), goal: 2},
 			{name: "maps/http", work: mapHeavy(200), goal: 2},
 			{name: "initialize/http-session", work: initialize.by(cpuPerRequest), goal: 2},
-			{name: "update-5000/http-session", work: update(5000), goal: 2},
+			{name: "update-5000/http-session", work: update(5000), floor: true, goal: 1},
+			{name: "burst-10/http-session", work: burst(10), goal: 2},
+			{name: "burst-100/http-session", work: burst(100), goal: 10},
+			{name: "reports-2000/http", work: reports(2000), goal: 5},
+			{name: "reports-20000/http", work: reports(20000), goal: 10},
+			{name: "reports-20000/http-session", work: reports(20000).session(overHTTP), goal: 10},
 			{name: "register-10000/http", work: register(10000), goal: 2},
 			{name: "redis-call/http-session", work: small.session(overHTTP).using(startRedis)},
 			{name: "redis-initialize/http-session", work: initialize.by(cpuPerRequest).using(startRedis)},
@@ -76,6 +89,9 @@ func allGroups() []group {
 			{name: "p99/http", work: small.by(latencyP99), floor: true, goal: 2},
 			{name: "throughput/http", work: small.by(throughput), floor: true, goal: 2},
 		}},
+		{name: "bare-writes", baseLabel: "floor", label: "ours", rows: []row{
+			{name: "writes-5000/http-session", base: new(update(5000)), work: update(5000), floor: true, goal: 1.25},
+		}},
 		{name: "production", baseLabel: "bare", label: "stack", rows: []row{
 			{name: "stack/http", base: &small, work: small.using(startIssuer), goal: 1.5},
 		}},
@@ -90,6 +106,8 @@ func allGroups() []group {
 			tenfold("list-filtered", listFiltered, 1000),
 			tenfold("read-template", readTemplate, 1000),
 			tenfold("update", update, 500),
+			tenfold("burst", burst, 100),
+			tenfold("reports", reports, 20000),
 			tenfold("register", register, 1000),
 		}},
 	}

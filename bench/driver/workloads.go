@@ -36,6 +36,7 @@ type workload struct {
 	hidden   string   // in no reply
 	rejected bool     // every reply is a tool error; otherwise none is
 	progress int      // reports before every reply
+	updated  []string // the URIs that every subscriber hears of, in order
 }
 
 // session returns w in a 2025-11-25 session.
@@ -80,9 +81,8 @@ var (
 		params: object{"protocolVersion": handshakeVersion, "capabilities": object{}, "clientInfo": clientInfo},
 		want:   []string{`"protocolVersion":"` + handshakeVersion + `"`},
 	}
-	subscribe = request("resources/subscribe", object{"uri": fixture.FeedURI}).session(overHTTP)
-	prompt    = request("prompts/get", object{"name": "reviewer", "arguments": object{"file_name": "main.go"}}, "review main.go")
-	coerced   = call("summarize", object{"numbers": "[1,2,3,4.5,7]", "precision": "1"}, `"mean":3.5`)
+	prompt  = request("prompts/get", object{"name": "reviewer", "arguments": object{"file_name": "main.go"}}, "review main.go")
+	coerced = call("summarize", object{"numbers": "[1,2,3,4.5,7]", "precision": "1"}, `"mean":3.5`)
 )
 
 func smallCall(tool string) workload {
@@ -173,12 +173,6 @@ func readTemplate(n int) workload {
 
 func idle(t transport) workload {
 	return workload{metric: memoryPerSession, count: 2000}.session(t)
-}
-
-func update(subscribers int) workload {
-	w := call("announce", object{}, `"done"`).with("-extras").session(overHTTP).by(cpuPerUpdate)
-	w.count = subscribers
-	return w
 }
 
 func register(tools int) workload {

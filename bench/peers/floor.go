@@ -24,11 +24,15 @@ func serveFloor(flags fixture.Flags) error {
 		}
 		return lines.Err()
 	}
-	return flags.Listen(withSockets(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	var handler http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(reply)
-	}), func(_ *http.Request, conn *websocket.Conn) {
+	})
+	if flags.Extras {
+		handler = &bareUpdates{next: handler}
+	}
+	return flags.Listen(withSockets(handler, func(_ *http.Request, conn *websocket.Conn) {
 		for {
 			if _, _, err := conn.ReadMessage(); err != nil {
 				return

@@ -51,6 +51,7 @@ func serveGoSDK(flags fixture.Flags) error {
 	}
 	if flags.Extras {
 		sdkAddExtras(s)
+		sdkAddBursts(s)
 	}
 	if flags.Filter {
 		s.AddReceivingMiddleware(sdkRoleFilter)
@@ -94,15 +95,7 @@ func sdkAddExtras(s *mcp.Server) {
 		return sdkText("done"), nil, nil
 	})
 	mcp.AddTool(s, &mcp.Tool{Name: "work"}, func(ctx context.Context, r *mcp.CallToolRequest, _ fixture.None) (*mcp.CallToolResult, any, error) {
-		for step := range fixture.Steps {
-			report := &mcp.ProgressNotificationParams{
-				ProgressToken: r.Params.GetProgressToken(), Progress: float64(step + 1), Total: fixture.Steps, Message: "working",
-			}
-			if err := r.Session.NotifyProgress(ctx, report); err != nil {
-				return nil, nil, err
-			}
-		}
-		return sdkText("done"), nil, nil
+		return sdkReport(ctx, r, fixture.Steps)
 	})
 	mcp.AddTool(s, &mcp.Tool{Name: "announce"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ fixture.None) (*mcp.CallToolResult, any, error) {
 		return sdkText("done"), nil, s.ResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: fixture.FeedURI})

@@ -60,6 +60,7 @@ func serveMCPGo(flags fixture.Flags) error {
 	}
 	if flags.Extras {
 		mcpgoAddExtras(s)
+		mcpgoAddBursts(s)
 	}
 	if flags.HTTP == "" {
 		return server.ServeStdio(s)
@@ -111,15 +112,7 @@ func mcpgoAddExtras(s *server.MCPServer) {
 			return mcp.NewToolResultText("done"), nil
 		}))
 	s.AddTool(mcp.NewTool("work"), func(ctx context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		for step := range fixture.Steps {
-			report := mcp.ProgressNotification{Params: mcp.ProgressNotificationParams{
-				ProgressToken: r.Params.Meta.ProgressToken, Progress: float64(step + 1), Total: fixture.Steps, Message: "working",
-			}}
-			if err := s.SendProgressNotificationToClient(ctx, report); err != nil {
-				return nil, err
-			}
-		}
-		return mcp.NewToolResultText("done"), nil
+		return mcpgoReport(ctx, s, r, fixture.Steps)
 	})
 	// mcp-go's sessions do not record subscriptions, so it is spared the look-up and tells everyone.
 	s.AddTool(mcp.NewTool("announce"), func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {

@@ -6,7 +6,6 @@ import (
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/bench/internal/fixture"
 	"github.com/mcpipe/mcpipe/handlers"
-	"github.com/mcpipe/mcpipe/pipeline"
 )
 
 const adminTag = "admin"
@@ -52,6 +51,7 @@ func addItems(srv *mcpipe.Server, flags fixture.Flags) {
 	}
 	if flags.Extras {
 		addExtras(srv)
+		addBursts(srv)
 	}
 }
 
@@ -79,10 +79,7 @@ func addExtras(srv *mcpipe.Server) {
 			return "done"
 		}),
 		handlers.Tool[fixture.None, string]{Name: "work", Func: func(ctx context.Context, _ fixture.None) (string, error) {
-			for step := range fixture.Steps {
-				pipeline.Progress(ctx, float64(step+1), fixture.Steps, "working")
-			}
-			return "done", nil
+			return report(ctx, fixture.BurstIn{Count: fixture.Steps})
 		}},
 		handlers.Tool[fixture.None, string]{Name: "announce", Func: func(ctx context.Context, _ fixture.None) (string, error) {
 			return "done", srv.Announce(ctx, fixture.FeedURI)
