@@ -46,17 +46,6 @@ func newInput[In any](written []byte, coerce bool) (*input, error) {
 	return in, nil
 }
 
-// DecodedSize estimates from above the memory that checking and decoding the
-// arguments take, without doing either.
-func (in *input) DecodedSize(arguments jsontext.Value) int {
-	return in.schema.DecodedSize(arguments, in.options)
-}
-
-// SizeBound is a looser DecodedSize, from the length and the count of values alone.
-func (in *input) SizeBound(length, values int) (int, bool) {
-	return in.schema.SizeBound(length, values, in.options)
-}
-
 func (in *input) JSON() jsontext.Value { return in.schema.JSON() }
 
 func (in *input) Has(name string) bool { return in.schema.Has(name) }
@@ -76,13 +65,20 @@ func (in *input) Redact(arguments jsontext.Value) jsontext.Value {
 }
 
 func (in *input) Check(arguments jsontext.Value) (jsontext.Value, error) {
+	return in.CheckWithin(arguments, nil)
+}
+
+// CheckWithin is Check for the catalog, whose memory pays for the work and for the decoded arguments.
+func (in *input) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
 	if arguments == nil {
 		arguments = jsontext.Value("{}")
 	}
 	if in.withMeta || len(in.blanks) > 0 && bytes.Contains(arguments, []byte(`""`)) {
 		arguments = in.prune(arguments)
 	}
-	checked, err := in.schema.CheckWith(arguments, in.options)
+	options := in.options
+	options.Memory = memory
+	checked, err := in.schema.CheckWith(arguments, options)
 	if err != nil {
 		return nil, invalidArguments(err)
 	}
@@ -130,7 +126,12 @@ func unmarshal(checked jsontext.Value, into any) error {
 	return protocol.ErrInvalidArguments.Withf("%.4000s", err.Error())
 }
 
-func invalidArguments(violations error) error {
+// invalidArguments returns what to tell the client of a check's error.
+func invalidArguments(err error) error {
+	violations, ok := errors.AsType[*schema.Violations](err)
+	if !ok {
+		return err
+	}
 	return protocol.ErrInvalidArguments.Withf("%v", violations).WithData(violations)
 }
 

@@ -37,11 +37,15 @@ type importedInput struct {
 func (s *importedInput) JSON() jsontext.Value { return s.json }
 
 func (s *importedInput) Check(arguments jsontext.Value) (jsontext.Value, error) {
+	return s.CheckWithin(arguments, nil)
+}
+
+func (s *importedInput) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
 	in, err := s.compile()
 	if err != nil {
 		return nil, err
 	}
-	return in.Check(arguments)
+	return in.CheckWithin(arguments, memory)
 }
 
 func (s *importedInput) Redact(arguments jsontext.Value) jsontext.Value {

@@ -117,6 +117,10 @@ func (in *foreignInput) JSON() jsontext.Value { return in.written }
 
 // Check passes what a server of this package would, so that it refuses nothing that the other might take.
 func (in *foreignInput) Check(arguments jsontext.Value) (jsontext.Value, error) {
+	return in.CheckWithin(arguments, nil)
+}
+
+func (in *foreignInput) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
 	if arguments.Kind() != jsontext.KindBeginObject && encode.OrNil(arguments) == nil {
 		arguments = jsontext.Value("{}")
 	}
@@ -124,7 +128,7 @@ func (in *foreignInput) Check(arguments jsontext.Value) (jsontext.Value, error) 
 	if err != nil {
 		return arguments, nil //nolint:nilerr // the other server checks them
 	}
-	if _, err := compiled.CheckWith(arguments, schema.Options{Coerce: true, Ignore: hostArguments}); err != nil {
+	if _, err := compiled.CheckWith(arguments, schema.Options{Coerce: true, Ignore: hostArguments, Memory: memory}); err != nil {
 		return nil, invalidArguments(err)
 	}
 	return arguments, nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/pipeline"
 )
@@ -32,7 +33,11 @@ type TaskOptions struct {
 type decodingInput[In any] struct{ *input }
 
 func (d decodingInput[In]) Check(arguments jsontext.Value) (jsontext.Value, error) {
-	checked, err := d.input.Check(arguments)
+	return d.CheckWithin(arguments, nil)
+}
+
+func (d decodingInput[In]) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
+	checked, err := d.input.CheckWithin(arguments, memory)
 	if err != nil {
 		return nil, err
 	}

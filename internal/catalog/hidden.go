@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpipe/mcpipe/internal/encode"
+	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
 )
@@ -56,9 +57,19 @@ func hideArguments(entry *pipeline.Entry, values map[string]any) error {
 
 // Check implements [pipeline.Schema].
 func (f *fixedInput) Check(arguments jsontext.Value) (jsontext.Value, error) {
-	arguments, err := f.Schema.Check(arguments)
+	return f.CheckWithin(arguments, nil)
+}
+
+// CheckWithin implements [meteredSchema].
+func (f *fixedInput) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
+	arguments, err := checkWithin(f.Schema, arguments, memory)
 	if err != nil {
 		return nil, err
+	}
+	if memory != nil { // The arguments are copied to add the hidden ones, and checked again.
+		if err := memory.Reserve(3 * len(arguments)); err != nil {
+			return nil, err
+		}
 	}
 	var members map[string]jsontext.Value
 	if err := json.Unmarshal(arguments, &members); err != nil {

@@ -3,47 +3,43 @@ package catalog
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/pipeline"
 )
 
-const (
-	// Arguments with at most fewValues are not worth the pass that an estimate takes.
-	fewValues     = 128
-	bytesPerValue = 256
-	// textCopies are the checked arguments, the checker's own copy, and the decoded strings.
-	textCopies = 3
-)
+// A meteredSchema is a [pipeline.Schema] that knows what its arguments take to check and to decode.
+type meteredSchema interface {
+	CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error)
+}
 
-// checkArguments is input.Check, once there is room in the budget for the arguments as the handler gets them.
+// checkArguments is input.Check, with room in the budget for the arguments as the handler gets them.
 func (r *Route) checkArguments(input pipeline.Schema, arguments jsontext.Value) (jsontext.Value, error) {
-	if memory := wiring.Of(&r.req).Memory; memory != nil {
-		if err := memory.Reserve(&r.context, decodedSize(memory, input, arguments)); err != nil {
+	if wiring.Of(&r.req).Memory == nil {
+		return input.Check(arguments)
+	}
+	return checkWithin(input, arguments, (*routeMemory)(r))
+}
+
+// checkWithin is input.Check, paid for by memory unless that is nil.
+func checkWithin(input pipeline.Schema, arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
+	if metered, ok := input.(meteredSchema); ok {
+		return metered.CheckWithin(arguments, memory)
+	}
+	if memory != nil { // The guess is two copies, and a tree.
+		if err := memory.Reserve(2*len(arguments) + schema.TreeSize(arguments, memory)); err != nil {
 			return nil, err
 		}
 	}
 	return input.Check(arguments)
 }
 
-// decodedSize estimates the memory that checking and decoding arguments take.
-func decodedSize(memory wiring.Memory, input pipeline.Schema, arguments jsontext.Value) int {
-	values := jsonrpc.MostValues(arguments)
-	if values <= fewValues {
-		return textCopies*len(arguments) + bytesPerValue*values
-	}
-	// A close estimate takes two passes, which are not worth it while memory is plentiful.
-	if input, ok := input.(interface{ SizeBound(int, int) (int, bool) }); ok {
-		if bound, ok := input.SizeBound(len(arguments), values); ok && memory.IsSpare(bound) {
-			return bound
-		}
-	}
-	switch input := input.(type) {
-	case *fixedInput: // It copies the arguments to add the hidden ones, and checks them again.
-		return decodedSize(memory, input.Schema, arguments) + textCopies*len(arguments)
-	case interface{ DecodedSize(jsontext.Value) int }:
-		return input.DecodedSize(arguments)
-	}
-	return 2*len(arguments) + schema.TreeSize(arguments)
-}
+// A routeMemory is the [schema.Memory] of a route whose request has a part of the budget.
+type routeMemory Route
+
+func (m *routeMemory) part() wiring.Memory { return wiring.Of(&m.req).Memory }
+
+func (m *routeMemory) Reserve(bytes int) error { return m.part().Reserve(&m.context, bytes) }
+func (m *routeMemory) Keep(bytes int) error    { return m.part().Keep(bytes) }
+func (m *routeMemory) Free(bytes int)          { m.part().Free(bytes) }
+func (m *routeMemory) IsSpare(bytes int) bool  { return m.part().IsSpare(bytes) }

@@ -19,16 +19,16 @@ const whitespace = " \t\r\n"
 
 // A mode holds what the checks of a document and of those inside it share.
 type mode struct {
-	coerce     bool
-	output     bool
-	quiet      bool // the schema has secrets, so faults repeat no value
-	limited    bool // the memory of a tree is bounded
-	estimating bool // only the canonical form is wanted, so rules that take memory are skipped
-	ignore     []string
-	declared   map[string]bool // the names that are kept although ignore has them
-	budget     *budget
-	depth      int // of the value that this document came out of
-	packing    int
+	coerce   bool
+	output   bool
+	quiet    bool // the schema has secrets, so faults repeat no value
+	limited  bool // the memory of a tree is bounded
+	memory   Memory
+	ignore   []string
+	declared map[string]bool // the names that are kept although ignore has them
+	budget   *budget
+	depth    int // of the value that this document came out of
+	packing  int
 }
 
 // A checker makes one pass over a document's tokens. It copies nothing until
@@ -63,7 +63,7 @@ func check(n *node, data []byte, m mode) ([]byte, *Violations) {
 
 func (c *checker) release() {
 	// A pooled checker must not keep a large document alive.
-	c.data, c.out, c.faults = nil, nil, nil
+	c.data, c.out, c.faults, c.memory = nil, nil, nil, nil
 	c.copied, c.lookahead, c.done = 0, 0, false
 	c.dec.open(nil)
 	if cap(c.scratch) > 4<<10 {
@@ -174,9 +174,11 @@ func (c *checker) written(s *Schema, v []byte) {
 	m := c.inner()
 	checked, faults := check(s.root, v, m)
 	if faults == nil && m.limited {
-		faults = s.refuseIfTooLarge(checked, nil, sizeLimit(c.data))
+		var reserved int
+		reserved, faults = s.reserveDecoded(checked, nil, m.memory, sizeLimit(c.data))
+		defer m.memory.Free(reserved)
 	}
-	if faults == nil && !m.estimating {
+	if faults == nil {
 		faults = s.engine.validate(checked, m)
 	}
 	if c.adopt(faults) && !bytes.Equal(checked, v) {
@@ -195,6 +197,10 @@ func (c *checker) inner() mode {
 func (c *checker) adopt(inner *Violations) bool {
 	if inner == nil {
 		return true
+	}
+	if inner.noRoom != nil {
+		c.faults, c.done = inner, true
+		return false
 	}
 	for _, f := range inner.Faults {
 		c.faultAt(f.Path, f.Message)
@@ -222,7 +228,7 @@ func (c *checker) array(n *node) {
 	}
 	c.token()
 	c.size(n.count, count, "items")
-	if n.unique && count > 1 && !c.estimating {
+	if n.unique && count > 1 {
 		// Items are compared as the handler will get them: after their edits.
 		list := c.data[start:c.offset()]
 		if c.copied > start {

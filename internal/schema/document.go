@@ -54,7 +54,6 @@ func newSchema(raw jsontext.Value, root *node) (*Schema, error) {
 	visit(raw, "", func(at jsontext.Pointer, o *object) bool {
 		s.secrets = s.secrets || o.get("writeOnly").Kind() == 't'
 		s.uniqueItems = s.uniqueItems || o.get("uniqueItems").Kind() == 't'
-		s.hasDefaults = s.hasDefaults || o.get("default") != nil
 		if o.get("x-mcp-header") != nil {
 			err = cmp.Or(err, s.addHeader(at, *o))
 		}

@@ -25,6 +25,8 @@ type Violations struct {
 	Faults []Fault `json:"faults"`
 	// More is set when checking stopped with faults left out.
 	More bool `json:"more,omitzero"`
+
+	noRoom error // the error of the [Memory], if that ended the check
 }
 
 // Error lists each fault with its path.

@@ -28,7 +28,6 @@ type Schema struct {
 	needsCheck  bool
 	secrets     bool
 	uniqueItems bool
-	hasDefaults bool
 	usesEngine  bool // it is hand-written, or a type in it has a hand-written schema
 	imported    bool
 	plain       bool // root covers it in full, although it has an engine
@@ -66,6 +65,9 @@ type Options struct {
 	// Into is the type that the arguments will be decoded into. If it is set,
 	// arguments that would take too much memory are refused.
 	Into reflect.Type
+	// Memory, if set, pays for the check and for the decoded arguments. It also
+	// has arguments refused that would take too much.
+	Memory Memory
 }
 
 // Check is [Schema.CheckWith] with no option but Coerce.
@@ -77,25 +79,41 @@ func (s *Schema) Check(data []byte, coerce bool) ([]byte, error) {
 // returns its canonical form: defaults filled in, null optional members dropped,
 // and integers written as plain digits. Missing, null and [] count as {}.
 //
-// When nothing changes, the result is data itself. The error is a *[Violations].
+// When nothing changes, the result is data itself. The error is a *[Violations],
+// or that of options.Memory.
 func (s *Schema) CheckWith(data []byte, options Options) ([]byte, error) {
 	m := s.mode(options)
+	if err := m.memory.Reserve(s.checkSize(data)); err != nil {
+		return nil, err
+	}
 	checked, faults := check(s.root, s.orEmpty(data), m)
-	if faults == nil && options.Into != nil {
-		faults = s.refuseIfTooLarge(checked, options.Into, sizeLimit(data))
+	if faults == nil && len(checked) > len(data) {
+		if err := m.memory.Keep(len(checked) - len(data)); err != nil {
+			return nil, err
+		}
+	}
+	if faults == nil && m.limited {
+		_, faults = s.reserveDecoded(checked, options.Into, m.memory, sizeLimit(data))
 	}
 	if faults == nil && s.engine != nil && !s.plain {
 		faults = s.engine.validate(checked, m)
 	}
-	if faults != nil {
-		return nil, faults
+	switch {
+	case faults == nil:
+		return checked, nil
+	case faults.noRoom != nil:
+		return nil, faults.noRoom
 	}
-	return checked, nil
+	return nil, faults
 }
 
 func (s *Schema) mode(options Options) mode {
 	m := mode{coerce: options.Coerce && !s.output, output: s.output, quiet: s.secrets || options.Quiet}
-	m.ignore, m.declared, m.limited = options.Ignore, s.names, options.Into != nil
+	m.ignore, m.declared = options.Ignore, s.names
+	m.memory, m.limited = options.Memory, options.Into != nil || options.Memory != nil
+	if m.memory == nil {
+		m.memory = unmetered{}
+	}
 	if s.usesEngine {
 		m.budget = new(budget)
 	}

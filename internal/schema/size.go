@@ -1,7 +1,7 @@
 package schema
 
 import (
-	"fmt"
+	"bytes"
 	"reflect"
 	"sync"
 
@@ -15,7 +15,7 @@ const (
 	// they are decoded. Arguments over 16 MiB may take 16 times their length.
 	MaxDecodedSize = 256 << 20
 
-	smallSize   = 64 << 10 // up to here, a bound from the length alone is close enough
+	smallSize   = 64 << 10 // up to here, a loose bound is close enough
 	sliceGrowth = 3        // the old and the new array are both held while a slice grows
 	mapGrowth   = 3        // a table may be under half full, and is copied when it grows
 	mapGroup    = 8        // the slots that the first entry allocates
@@ -28,83 +28,28 @@ var anyType = reflect.TypeFor[any]()
 
 func sizeLimit(data []byte) int { return max(MaxDecodedSize, 16*len(data)) }
 
-// DecodedSize estimates from above the most memory that checking data and decoding
-// it into options.Into hold at one time. It takes about as long as one pass over
-// data, and allocates at most a copy of it with its defaults. It counts only the
-// copies for data that [Schema.CheckWith] refuses before any decoding.
-func (s *Schema) DecodedSize(data []byte, options Options) int {
-	m := s.mode(options)
-	m.estimating = true
-	checked, faults := check(s.root, s.orEmpty(data), m)
-	size := 2 * max(len(checked), len(data))
-	if s.uniqueItems {
-		size += uniqueCost * len(checked)
-	}
-	if faults != nil {
-		return size
-	}
-	limit := sizeLimit(data)
-	if decoded := s.treeOrValueSize(checked, options.Into, smallSize, limit); decoded <= limit {
-		size += decoded
-	}
-	return size
-}
-
-// SizeBound is a looser [Schema.DecodedSize] that reads nothing, for a document of
-// that length with at most that many values. It reports false for a schema with
-// defaults, since they add values.
-func (s *Schema) SizeBound(length, values int, options Options) (int, bool) {
-	if s.hasDefaults || options.Into == nil {
-		return 0, false
-	}
-	plan := sizePlanFor(options.Into)
-	perValue := plan.mostPerValue
-	if s.usesEngine {
-		perValue = max(perValue, sizePlanFor(anyType).mostPerValue)
-	}
-	perByte := 4 // two copies of the document, and its strings
-	if s.uniqueItems {
-		perByte += uniqueCost
-	}
-	// A member of a map takes twice mostPerValue.
-	return plan.root.inline + 2*(values+1)*perValue + perByte*length, true
-}
-
-func (s *Schema) refuseIfTooLarge(checked []byte, into reflect.Type, limit int) *Violations {
-	if s.treeOrValueSize(checked, into, limit, limit) > limit {
-		return tooLarge(limit)
-	}
-	return nil
-}
-
-func tooLarge(limit int) *Violations {
-	return violation(fmt.Sprintf("too large: once decoded, these arguments would take more than %d MiB; send fewer items at a time", limit>>20))
-}
-
-// treeOrValueSize takes the larger of the two, since the engine has dropped its
-// tree before the Go value is made.
-func (s *Schema) treeOrValueSize(checked []byte, into reflect.Type, enough, limit int) (size int) {
-	if into != nil {
-		size = sizeOf(checked, into, enough, limit)
-	}
-	if s.usesEngine && size <= limit {
-		size = max(size, sizeOf(checked, anyType, enough, limit))
-	}
-	return size
-}
-
-// sizeOf estimates the memory of data as a t. It does not read data whose length
-// shows that it takes at most enough, and it stops reading once it is past limit.
-func sizeOf(data []byte, t reflect.Type, enough, limit int) int {
+// sizeOf estimates from above the memory of data, which is in canonical form, as a t.
+// It reads data only if the bound from a count of its values is not good enough,
+// and it stops reading once it is past limit.
+func sizeOf(data []byte, t reflect.Type, goodEnough func(bound int) bool, limit int) int {
 	plan := sizePlanFor(t)
-	// Each value takes at least two bytes, with its comma.
-	if most := plan.root.inline + (len(data)/2+1)*plan.mostPerValue + 2*len(data); most <= enough {
-		return most
+	// A member of a map takes twice mostPerValue, and its strings a little more than their length.
+	bound := plan.root.inline + 2*plan.mostValues(data)*plan.mostPerValue + 2*len(data)
+	if bound <= smallSize || bound <= limit && goodEnough(bound) {
+		return bound
 	}
 	w := weigher{dec: newReader(data), total: plan.root.inline, limit: limit}
 	defer w.dec.release()
 	w.value(plan.root)
 	return w.total
+}
+
+// mostValues returns a number that the values which data decodes to do not exceed.
+func (p *sizePlan) mostValues(data []byte) int {
+	if p.flat {
+		return 1 + len(p.root.fields)
+	}
+	return 1 + bytes.Count(data, []byte(",")) + bytes.Count(data, []byte("[")) + bytes.Count(data, []byte("{"))
 }
 
 // A layout says what a JSON value allocates when it is decoded into one Go type.
@@ -129,6 +74,7 @@ var anyLayout = func() *layout {
 type sizePlan struct {
 	root         *layout
 	mostPerValue int
+	flat         bool // the type is a struct whose fields hold no further values
 	layouts      map[reflect.Type]*layout
 }
 
@@ -146,9 +92,16 @@ func sizePlanFor(t reflect.Type) *sizePlan {
 		most := sliceGrowth*l.inline + l.own + boxed + (mapHeader+(mapGroup+mapGrowth)*l.entry)/2
 		plan.mostPerValue = max(plan.mostPerValue, most)
 	}
+	plan.flat = !plan.root.grows()
+	for _, field := range plan.root.fields {
+		plan.flat = plan.flat && field.fields == nil && !field.grows()
+	}
 	sizePlans.Store(t, plan)
 	return plan
 }
+
+// grows reports whether the type holds values other than the fields of a struct.
+func (l *layout) grows() bool { return l.item != nil || l.others != nil || l.branches != nil }
 
 func (p *sizePlan) layout(t reflect.Type) *layout {
 	if l := p.layouts[t]; l != nil {
@@ -303,6 +256,6 @@ func (w *weigher) object(l *layout) {
 func textSize(v []byte) int { return len(v) + len(v)/4 + 8 }
 
 // TreeSize estimates from above the memory of data once decoded into an any, up to [MaxDecodedSize].
-func TreeSize(data []byte) int {
-	return min(sizeOf(data, anyType, smallSize, MaxDecodedSize), MaxDecodedSize)
+func TreeSize(data []byte, memory Memory) int {
+	return min(sizeOf(data, anyType, memory.IsSpare, MaxDecodedSize), MaxDecodedSize)
 }

@@ -2,13 +2,13 @@ package schema_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"runtime"
 	"strings"
 	"testing"
 
-	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/schema"
 )
 
@@ -36,7 +36,27 @@ func memory(work func() any) (allocated, kept int) {
 	return int(after.TotalAlloc - before.TotalAlloc), int(after.HeapAlloc) - int(before.HeapAlloc)
 }
 
-func TestDecodedSizeIsSafeAndClose(t *testing.T) {
+// A meter is a [schema.Memory] that counts, and refuses past a limit if it has one.
+type meter struct {
+	held, limit int
+	spare       bool
+}
+
+var errNoRoom = errors.New("no room")
+
+func (m *meter) Reserve(bytes int) error {
+	if m.limit > 0 && m.held+bytes > m.limit {
+		return errNoRoom
+	}
+	m.held += bytes
+	return nil
+}
+
+func (m *meter) Keep(bytes int) error { return m.Reserve(bytes) }
+func (m *meter) Free(bytes int)       { m.held -= bytes }
+func (m *meter) IsSpare(int) bool     { return m.spare }
+
+func TestReservedMemoryIsSafeAndClose(t *testing.T) {
 	type filled struct {
 		Text string `json:"text" default:"a default that is much longer than the item which gets it"`
 	}
@@ -50,6 +70,7 @@ func TestDecodedSizeIsSafeAndClose(t *testing.T) {
 		into reflect.Type
 		data []byte
 	}{
+		{reflect.TypeFor[sparse](), []byte(`{"A":"` + strings.Repeat("text, ", 10*count) + `"}`)},
 		{reflect.TypeFor[list[sparse]](), listOf(`{}`, count)},
 		{reflect.TypeFor[list[sparse]](), []byte(`{"items":` + string(packed) + `}`)},
 		{reflect.TypeFor[list[*sparse]](), listOf(`{"A":"text"}`, count)},
@@ -68,8 +89,8 @@ func TestDecodedSizeIsSafeAndClose(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		options := schema.Options{Coerce: true, Into: tt.into}
-		estimate := s.DecodedSize(tt.data, options)
+		scarce, spare := new(meter), &meter{spare: true}
+		options := schema.Options{Coerce: true, Into: tt.into, Memory: scarce}
 		allocated, kept := memory(func() any {
 			into := reflect.New(tt.into).Interface()
 			checked, err := s.CheckWith(tt.data, options)
@@ -81,12 +102,38 @@ func TestDecodedSizeIsSafeAndClose(t *testing.T) {
 			}
 			return []any{checked, into}
 		})
+		estimate := scarce.held
 		if estimate < kept || estimate > 3*allocated {
 			t.Errorf("%v of %.30s: estimated %d bytes; %d were allocated and %d kept", tt.into, tt.data, estimate, allocated, kept)
 		}
-		bound, ok := s.SizeBound(len(tt.data), jsonrpc.MostValues(tt.data), options)
-		if ok == (tt.into == reflect.TypeFor[list[filled]]()) || ok && bound < estimate {
-			t.Errorf("%v of %.30s: the bound is %d, %v; the estimate is %d", tt.into, tt.data, bound, ok, estimate)
+		options.Memory = spare
+		if _, err := s.CheckWith(tt.data, options); err != nil || spare.held < estimate {
+			t.Errorf("%v of %.30s: the loose bound is %d, %v; the estimate is %d", tt.into, tt.data, spare.held, err, estimate)
+		}
+	}
+}
+
+// A ruled is a type with a hand-written schema, inside a derived one.
+type ruled []map[string]int
+
+func (ruled) JSONSchema() []byte { return []byte(`{"type":"array","items":{"minProperties":1}}`) }
+
+func TestCheckEndsWhenMemoryIsRefused(t *testing.T) {
+	data := listOf(`{"a":1}`, 10_000)
+	type holder struct {
+		Items ruled `json:"items"`
+	}
+	for _, s := range []*schema.Schema{input[holder](t), compile(t, `{"type":"object","minProperties":1}`)} {
+		for _, limit := range []int{len(data) / 2, 3 * len(data)} { // too little for the check, and for the tree
+			allocated, _ := memory(func() any {
+				if _, err := s.CheckWith(data, schema.Options{Memory: &meter{limit: limit}}); !errors.Is(err, errNoRoom) {
+					t.Errorf("%s within %d bytes: got %v", s.JSON(), limit, err)
+				}
+				return nil
+			})
+			if allocated > limit {
+				t.Errorf("%s within %d bytes: refusing allocated %d", s.JSON(), limit, allocated)
+			}
 		}
 	}
 }

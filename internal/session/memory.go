@@ -79,6 +79,14 @@ func (m *callMemory) GiveWay() {
 // Reserve implements [wiring.Memory].
 func (m *callMemory) Reserve(ctx context.Context, bytes int) error { return m.hold.Grow(ctx, bytes) }
 
+// Keep implements [wiring.Memory].
+func (m *callMemory) Keep(bytes int) error {
+	if !m.hold.Add(bytes) {
+		return budget.ErrSpent
+	}
+	return nil
+}
+
 // Free implements [wiring.Memory].
 func (m *callMemory) Free(bytes int) { m.hold.Change(-bytes) }
 

@@ -7,6 +7,8 @@ type Memory interface {
 	// Reserve gets room for bytes that are about to be allocated, and may wait for
 	// it. The room is kept until Free, or until the request and its work have ended.
 	Reserve(ctx context.Context, bytes int) error
+	// Keep is Reserve for bytes that have been allocated already. It never waits.
+	Keep(bytes int) error
 	Free(bytes int)
 	// IsSpare reports whether the budget would be nearly idle even with that many bytes more.
 	IsSpare(bytes int) bool
