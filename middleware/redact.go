@@ -30,7 +30,8 @@ func Redact(edit func(req *pipeline.Request, text string) string) pipeline.Middl
 	key := new(redactKey)
 	return func(next pipeline.Handler) pipeline.Handler {
 		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
-			if req.Method == protocol.MethodGetTask { // a task's text was edited before it was stored
+			// A task's text was edited before it was stored, and MethodIdentify has no result.
+			if req.Method == protocol.MethodGetTask || req.Method == pipeline.MethodIdentify {
 				return next.ServeMCP(ctx, req)
 			}
 			// A request that has started again keeps the interceptor of the one that it replaces.

@@ -48,7 +48,7 @@ func (r *Request) Ask(ctx context.Context, questions []protocol.Question, keys [
 	}
 	fresh, err := r.askClient(ctx, open)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return nil, memory.Suspend(ctx, r.origin(), open)
+		return nil, r.suspend(ctx, memory, open)
 	}
 	for i, key := range unique {
 		if answers[i] == nil {
@@ -97,7 +97,7 @@ func (*requestWires) Suspend(ctx context.Context, r *Request, place rounds.Place
 		return nil, err
 	}
 	memory.SetPlace(place)
-	err = memory.Suspend(ctx, r.origin(), maps.Clone(questions))
+	err = r.suspend(ctx, memory, maps.Clone(questions))
 	if result, ok := errors.AsType[*protocol.InputRequired](err); ok {
 		return result, nil
 	}
@@ -142,8 +142,17 @@ func Once[T any](ctx context.Context, key string, step func() (T, error)) (T, er
 }
 
 func (r *Request) memory(ctx context.Context) (*rounds.Memory, error) {
+	if wiring.Of(r).Params.HasState {
+		r.route().Identify(ctx) // for the state's binding
+	}
 	memory := &wiring.Of(r).needExtra().rounds
 	return memory, memory.Load(ctx, r.origin())
+}
+
+// suspend returns the error that ends this round with the open questions.
+func (r *Request) suspend(ctx context.Context, memory *rounds.Memory, open map[string]protocol.Question) error {
+	r.route().Identify(ctx) // for the state's binding
+	return memory.Suspend(ctx, r.origin(), open)
 }
 
 // Asked reports whether the request's outcome may depend on answers or recorded steps.
@@ -194,6 +203,6 @@ func (o origin) Sealer() (rounds.Sealer, []byte) {
 	if r.HTTP != nil {
 		path = r.HTTP.URL.Path
 	}
-	binding := fmt.Appendf(nil, "%q%q%q%q%q%x", r.Server.Info.Name, path, r.Caller().Key(), r.Method, r.Name(), sha256.Sum256(arguments))
+	binding := fmt.Appendf(nil, "%q%q%q%q%q%x", r.Server.Info.Name, path, r.route().Owner(), r.Method, r.Name(), sha256.Sum256(arguments))
 	return wiring.Of(r.Server).Sealer, binding
 }

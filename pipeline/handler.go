@@ -43,6 +43,9 @@ const (
 	MethodOpen  = "mcpipe/open"  // a socket or an event stream opens
 	MethodClose = "mcpipe/close" // a client deletes its HTTP session
 	MethodReply = "mcpipe/reply" // a client answers a question from the server
+	// MethodIdentify comes only to a mounted server. The outer server has established
+	// no caller, and asks who it is that wants a session, a task or a question.
+	MethodIdentify = "mcpipe/identify"
 )
 
 // The values of [Request.Transport] for the built-in transports.

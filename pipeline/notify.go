@@ -30,7 +30,7 @@ func (r *Request) notify(ctx context.Context, method string, params any) error {
 	if waiter := w.detachedWaiter(); waiter != nil {
 		return relay(ctx, waiter, &wiring.Notice{Method: method}, params)
 	}
-	params, err := w.InterceptParams(method, params)
+	params, err := wiring.Of(r).InterceptParams(method, params)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +25,8 @@ type Outgoing struct {
 // Intercept has f see, and perhaps change, everything that goes out for the
 // request from now on: progress, logs, other notifications, questions and the
 // response. For a request that opens a stream, that includes what the stream
-// delivers. The function that was added last runs first.
+// delivers. The function that was added last runs first. In a mounted server, f
+// gets only what concerns that server's items.
 //
 // If f returns an error, the message is not sent. Whoever was sending it gets the
 // error, and in place of a response the client does.
@@ -34,18 +34,28 @@ func (r *Request) Intercept(f func(*Outgoing) error) {
 	x := wiring.Of(r).needExtra()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.interceptors = append(x.interceptors, f)
+	x.interceptors = append(x.interceptors, interceptor{f, wiring.Of(r)})
+}
+
+type interceptor struct {
+	f  func(*Outgoing) error
+	of *requestWires
+}
+
+type metaMember struct {
+	key   string
+	value any
+	of    *requestWires
 }
 
 // SetResultMeta adds a member to the _meta of the request's result, of whatever kind that is.
 func (r *Request) SetResultMeta(key string, value any) {
-	x := wiring.Of(r).needExtra()
+	w := wiring.Of(r)
+	x := w.needExtra()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.resultMeta == nil {
-		x.resultMeta = protocol.Meta{}
-	}
-	x.resultMeta[key] = value
+	x.resultMeta = slices.DeleteFunc(x.resultMeta, func(m metaMember) bool { return m.key == key && m.of == w })
+	x.resultMeta = append(x.resultMeta, metaMember{key, value, w})
 	x.metaChanges++
 }
 
@@ -57,11 +67,21 @@ func (w *requestWires) ResultMeta() protocol.Meta {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return maps.Clone(x.resultMeta)
+	var meta protocol.Meta
+	for _, m := range x.resultMeta {
+		if !m.of.concerns(w) {
+			continue
+		}
+		if meta == nil {
+			meta = protocol.Meta{}
+		}
+		meta[m.key] = m.value
+	}
+	return meta
 }
 
-// Interceptors returns what [Request.Intercept] has been given.
-func (w *requestWires) Interceptors() []func(*Outgoing) error {
+// allInterceptors returns what [Request.Intercept] has been given, in every server on the request's way.
+func (w *requestWires) allInterceptors() []interceptor {
 	x := w.extraIfAny()
 	if x == nil {
 		return nil
@@ -71,14 +91,42 @@ func (w *requestWires) Interceptors() []func(*Outgoing) error {
 	return x.interceptors
 }
 
+func (w *requestWires) passesThrough(i interceptor) bool { return i.of.concerns(w) }
+func (w *requestWires) keepsApart(i interceptor) bool    { return i.of.nearestApart() == w }
+
+// Interceptors returns the functions that the request's output passes through.
+func (w *requestWires) Interceptors() (functions []func(*Outgoing) error) {
+	for _, i := range w.allInterceptors() {
+		if w.passesThrough(i) {
+			functions = append(functions, i.f)
+		}
+	}
+	return functions
+}
+
 // Intercepted reports whether any function wants to see what goes out.
-func (w *requestWires) Intercepted() bool { return len(w.Interceptors()) > 0 }
+func (w *requestWires) Intercepted() bool {
+	return slices.ContainsFunc(w.allInterceptors(), w.passesThrough)
+}
 
 // Intercept passes out through the request's interceptors.
-func (w *requestWires) Intercept(out *Outgoing) (err error) {
+func (w *requestWires) Intercept(out *Outgoing) error { return w.intercept(out, w.passesThrough) }
+
+// InterceptedApart reports whether a request that is apart has interceptors that the outer request lacks.
+func (w *requestWires) InterceptedApart() bool {
+	return slices.ContainsFunc(w.allInterceptors(), w.keepsApart)
+}
+
+// InterceptApart passes out through those interceptors alone.
+func (w *requestWires) InterceptApart(out *Outgoing) error { return w.intercept(out, w.keepsApart) }
+
+func (w *requestWires) intercept(out *Outgoing, applies func(interceptor) bool) (err error) {
 	defer wiring.Recover(&err)
-	for _, f := range slices.Backward(w.Interceptors()) {
-		if err := f(out); err != nil {
+	for _, i := range slices.Backward(w.allInterceptors()) {
+		if !applies(i) {
+			continue
+		}
+		if err := i.f(out); err != nil {
 			return err
 		}
 		if out.Body.Kind() != jsontext.KindBeginObject || !out.Body.IsValid() {

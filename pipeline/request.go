@@ -60,11 +60,11 @@ func (r *Request) Params() Params {
 }
 
 // IsControl reports whether the request only steers work that is under way: a
-// cancellation, an answer to a question, or a step in opening or closing a
-// session. Limits should never hold these up.
+// cancellation, an answer to a question, a step in opening or closing a
+// session, or [MethodIdentify]. Limits should never hold these up.
 func (r *Request) IsControl() bool {
 	switch r.Method {
-	case MethodReply, MethodClose, protocol.NotifyCancelled, protocol.NotifyInitialized:
+	case MethodReply, MethodClose, MethodIdentify, protocol.NotifyCancelled, protocol.NotifyInitialized:
 		return true
 	}
 	return false
@@ -115,7 +115,7 @@ func (r *Request) Session() Session {
 	if w.Sessions == nil {
 		return nil
 	}
-	return w.Sessions.Session(w.caller.Load())
+	return w.Sessions.Session(r)
 }
 
 // ClientInfo returns how the client describes itself, or nil.
@@ -148,4 +148,4 @@ func (r *Request) client() (said protocol.InitializeParams) {
 }
 
 // Metadata returns the map that this request's middleware and handler share.
-func (r *Request) Metadata() *Metadata { return &wiring.Of(r).needExtra().metadata }
+func (r *Request) Metadata() *Metadata { return &wiring.Of(r).nearestApart().ownExtra().metadata }

@@ -72,5 +72,9 @@ func BeginTask(ctx context.Context) error {
 	if !ok || w.Waiter() != nil {
 		return nil
 	}
-	return task.Begin(ctx, w.caller.Load().Key())
+	owner, err := w.Route.TaskOwner(ctx)
+	if err != nil {
+		return err
+	}
+	return task.Begin(ctx, owner)
 }

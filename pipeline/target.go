@@ -82,6 +82,9 @@ func (noRoute) Generation() string                              { return "" }
 func (noRoute) Narrow(context.Context, Filter) error            { return nil }
 func (noRoute) Edit([]Edit)                                     {}
 func (noRoute) KeepWhile(func(context.Context) error)           {}
+func (noRoute) Identify(context.Context)                        {}
+func (noRoute) Owner() string                                   { return "" }
+func (noRoute) TaskOwner(context.Context) (string, error)       { return "", nil }
 func (noRoute) KnownItem() *Item                                { return nil }
 func (noRoute) SetContext(context.Context)                      {}
 func (noRoute) HoldForEnd(Handler) bool                         { return false }

@@ -10,7 +10,6 @@ import (
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/rounds"
 	"github.com/mcpipe/mcpipe/internal/wiring"
-	"github.com/mcpipe/mcpipe/protocol"
 )
 
 // This file declares the parts of Request, Server and Entry that only the
@@ -33,7 +32,7 @@ type requestWires struct {
 	Params jsonrpc.Params
 	// Peer is nil if there is no client, and Sessions if there is no session layer.
 	Peer     wiring.Peer
-	Sessions interface{ Session(*Caller) Session }
+	Sessions sessions
 	// Memory is nil if there is no session layer.
 	Memory wiring.Memory
 	// Route is nil if there is no server.
@@ -43,9 +42,18 @@ type requestWires struct {
 	Rewrites int
 	Preset   *preset
 
+	apart  atomic.Bool // see SetApart
 	caller atomic.Pointer[Caller]
 	extra  atomic.Pointer[extra]
 	waiter atomic.Pointer[wiring.Waiter]
+}
+
+// sessions is the session layer, as one message sees it.
+type sessions interface {
+	// Session returns the message's session, or nil if it has none that the request may use.
+	Session(*Request) Session
+	// Claim gives a session that has no owner to the callers that mounted servers establish for the request.
+	Claim(context.Context, *Request) error
 }
 
 // A route is a request's way to its item. Package internal/catalog implements
@@ -61,6 +69,12 @@ type route interface {
 	KeepWhile(func(context.Context) error)
 	Rewrite(ctx context.Context, name string, arguments jsontext.Value) (Result, error)
 
+	// Identify has the mounted servers say who has sent an anonymous request.
+	Identify(context.Context)
+	// Owner returns the owner of what the request creates.
+	Owner() string
+	// TaskOwner returns the owner of the task that the request is about to become.
+	TaskOwner(context.Context) (string, error)
 	// KnownItem returns the requested item, seen or not, if no source has to be asked for it.
 	KnownItem() *Item
 	// BaseContext returns the context with which the request entered the middleware.
@@ -80,7 +94,7 @@ type route interface {
 }
 
 // extra is the state that most requests never need. A mounted server's request
-// shares it with the outer one.
+// shares it with the outer one, except for the metadata of one that is apart.
 type extra struct {
 	metadata Metadata
 	rounds   rounds.Memory
@@ -90,9 +104,9 @@ type extra struct {
 	progress   *float64
 
 	mu           sync.Mutex
-	resultMeta   protocol.Meta
+	resultMeta   []metaMember
 	metaChanges  int
-	interceptors []func(*Outgoing) error
+	interceptors []interceptor
 }
 
 // outermost returns the wires of the request that the client sent.
@@ -101,6 +115,29 @@ func (w *requestWires) outermost() *requestWires {
 		w = wiring.Of(w.Outer)
 	}
 	return w
+}
+
+// SetApart says that a mounted server's request does not answer the client's, as
+// when it gives one part of a list. Its interceptors, its _meta and its metadata
+// then concern only itself and the requests within it.
+func (w *requestWires) SetApart() { w.apart.Store(true) }
+
+// nearestApart returns the wires of the nearest request that is apart, starting
+// with this one, or else those of the request that the client sent.
+func (w *requestWires) nearestApart() *requestWires {
+	for w.Outer != nil && !w.apart.Load() {
+		w = wiring.Of(w.Outer)
+	}
+	return w
+}
+
+// concerns reports whether what middleware has asked of w holds for the output of sender.
+func (w *requestWires) concerns(sender *requestWires) bool {
+	scope := w.nearestApart()
+	for sender != scope && sender.Outer != nil {
+		sender = wiring.Of(sender.Outer)
+	}
+	return sender == scope
 }
 
 // OutermostPeer returns the peer of the request that the client sent.
@@ -123,8 +160,9 @@ func (w *requestWires) SetWaiter(waiter *wiring.Waiter) { w.outermost().waiter.S
 // extraIfAny returns nil if nothing has needed the extra state yet.
 func (w *requestWires) extraIfAny() *extra { return w.outermost().extra.Load() }
 
-func (w *requestWires) needExtra() *extra {
-	w = w.outermost()
+func (w *requestWires) needExtra() *extra { return w.outermost().ownExtra() }
+
+func (w *requestWires) ownExtra() *extra {
 	if w.extra.Load() == nil {
 		w.extra.CompareAndSwap(nil, new(extra))
 	}

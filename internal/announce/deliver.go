@@ -7,6 +7,7 @@ import (
 	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/wiring"
+	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
@@ -67,7 +68,7 @@ func (l *listener) deliver(batch []notice) ([]notice, error) {
 		case n.subject.task != "":
 			err = l.deliverTask(n.subject.task)
 		case n.log != nil:
-			l.send(protocol.NotifyMessage, n.log)
+			err = l.deliverLog(review, n)
 		default:
 			lists, err = addVisibleLists(lists|n.lists, review, n.changes)
 		}
@@ -93,9 +94,17 @@ func (n notice) concerns(review *catalog.Review) (bool, error) {
 }
 
 func (l *listener) deliverResource(review *catalog.Review, uri string) error {
-	visible, err := review.SeesResource(uri)
-	if visible {
-		l.notify(protocol.NotifyResourceUpdated, &jsonrpc.ChangeParams{URI: uri})
+	req, err := review.RequestForResource(uri)
+	if req != nil {
+		l.notify(req, protocol.NotifyResourceUpdated, &jsonrpc.ChangeParams{URI: uri})
+	}
+	return err
+}
+
+func (l *listener) deliverLog(review *catalog.Review, n notice) error {
+	req, err := review.RequestIn(n.from)
+	if req != nil {
+		l.send(req, protocol.NotifyMessage, n.log)
 	}
 	return err
 }
@@ -107,7 +116,7 @@ func (l *listener) deliverTask(id string) error {
 		return nil
 	}
 	if err == nil {
-		l.notify(protocol.NotifyTask, &jsonrpc.ChangeParams{Task: task})
+		l.notify(l.req, protocol.NotifyTask, &jsonrpc.ChangeParams{Task: task})
 	}
 	return err
 }
@@ -141,18 +150,20 @@ var listNotifications = [...]struct {
 func (l *listener) notifyLists(lists catalog.Offer) {
 	for _, n := range listNotifications {
 		if lists&l.lists&n.list != 0 {
-			l.notify(n.method, &jsonrpc.ChangeParams{})
+			l.notify(l.req, n.method, &jsonrpc.ChangeParams{})
 		}
 	}
 }
 
-func (l *listener) notify(method string, change *jsonrpc.ChangeParams) {
+func (l *listener) notify(req *pipeline.Request, method string, change *jsonrpc.ChangeParams) {
 	change.Meta = l.meta
-	l.send(method, change)
+	l.send(req, method, change)
 }
 
-func (l *listener) send(method string, params any) {
-	params, err := wiring.Of(l.req).InterceptParams(method, params)
+// send delivers a notification as the interceptors of req leave it. That is the
+// listener's request, as it is in the server that the notification comes from.
+func (l *listener) send(req *pipeline.Request, method string, params any) {
+	params, err := wiring.Of(req).InterceptParams(method, params)
 	if err == nil {
 		_ = l.out.Notify(l.ctx, method, params) // a stream that fails closes its listener
 	}

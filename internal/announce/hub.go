@@ -49,10 +49,10 @@ type Tasks interface {
 	// Load returns a task as its owner sees it. To anyone else it is [protocol.ErrTaskNotFound].
 	// It is paid for by req until free is called, which must be done even after an error.
 	Load(ctx context.Context, req *pipeline.Request, id string) (task *protocol.Task, free func(), err error)
-	// Check returns the error that Load would for that caller, and does not decode a result.
-	Check(ctx context.Context, caller *pipeline.Caller, id string) error
+	// Check returns the error that Load would, and does not decode a result.
+	Check(ctx context.Context, req *pipeline.Request, id string) error
 	// Watch reads tasks now and then until ctx is done, so that one whose runner has died is found out.
-	Watch(ctx context.Context, caller *pipeline.Caller, ids []string)
+	Watch(ctx context.Context, req *pipeline.Request, ids []string)
 	// Changed says that the record of a task has been written, on any replica.
 	Changed(id string)
 	// Reconnected says that the backend may have been unreachable until now.
@@ -273,19 +273,22 @@ func (h *Hub) enqueueForAll(audience *pipeline.Audience, n notice) {
 // Log queues a log message for the local listeners of the handshake era that want it.
 func (h *Hub) Log(audience pipeline.Audience, message protocol.LogParams) {
 	params, err := encode.Marshal(message)
-	if err != nil {
-		return
+	if err == nil {
+		h.enqueueLog(audience, message.Level, notice{log: params, from: h.cfg.Server})
 	}
+}
+
+func (h *Hub) enqueueLog(audience pipeline.Audience, level protocol.LogLevel, n notice) {
 	for _, l := range h.subscribers.all() {
 		if !l.meta.ID.IsZero() {
 			continue
 		}
-		if session := l.req.Session(); session != nil && session.LogLevel().Admits(message.Level) {
-			l.enqueueFor(&audience, notice{log: params})
+		if session := l.req.Session(); session != nil && session.LogLevel().Admits(level) {
+			l.enqueueFor(&audience, n)
 		}
 	}
 	for _, outer := range h.relaysOf(&Event{}) {
-		outer.Log(audience, message)
+		outer.enqueueLog(audience, level, n)
 	}
 }
 

@@ -31,7 +31,7 @@ func (h *Hub) Listen(ctx context.Context, req *pipeline.Request) (pipeline.Resul
 	if err := l.start(accepted); err != nil {
 		return nil, err
 	}
-	h.Tasks.Watch(ctx, req.Caller(), accepted.TaskIDs) // this waits until ctx is done, also with no tasks
+	h.Tasks.Watch(ctx, req, accepted.TaskIDs) // this waits until ctx is done, also with no tasks
 	if cause := context.Cause(ctx); !errors.Is(cause, protocol.ErrShuttingDown) {
 		return nil, cause
 	}
@@ -108,7 +108,7 @@ func (h *Hub) accept(ctx context.Context, req *pipeline.Request) (*protocol.Inte
 		return nil, err
 	}
 	want.TaskIDs, err = keep(want.TaskIDs, func(id string) (bool, error) {
-		err := h.Tasks.Check(ctx, req.Caller(), id)
+		err := h.Tasks.Check(ctx, req, id)
 		if errors.Is(err, protocol.ErrTaskNotFound) {
 			return false, nil
 		}

@@ -45,6 +45,7 @@ type notice struct {
 	changes []catalog.Change
 	lists   catalog.Offer
 	log     jsontext.Value
+	from    *catalog.Server // of the log message
 
 	// These are set where only a review of the request can tell whether the notice concerns it.
 	audience  *pipeline.Audience

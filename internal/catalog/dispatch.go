@@ -57,6 +57,9 @@ func (r *Route) leaveChain(ctx context.Context, next pipeline.Handler) (pipeline
 		r.noteProbed(ctx)
 		return nil, nil
 	case r.outer != nil:
+		if err := r.claimSession(ctx); err != nil {
+			return nil, err
+		}
 		return Serve(ctx, &r.req)
 	}
 	return next.ServeMCP(ctx, &r.req)
@@ -301,7 +304,11 @@ func (r *Route) beginTask(ctx context.Context, mode pipeline.TaskMode) error {
 		return nil
 	}
 	if task, ok := wiring.Of(&r.req).Peer.(wiring.TaskPeer); ok {
-		return task.Begin(ctx, r.req.Caller().Key())
+		owner, err := r.TaskOwner(ctx)
+		if err != nil {
+			return err
+		}
+		return task.Begin(ctx, owner)
 	}
 	if mode == wiring.TaskOptional {
 		return nil

@@ -64,11 +64,10 @@ func (r *Route) forResource(ctx context.Context, method, uri string) *Route {
 	one.reached.Store(true)
 	g := r.state()
 	one.gathered.Store(&gathered{
-		filters: slices.Clip(g.filters),
-		held:    [stages][]pipeline.Handler{onTarget: slices.Clip(g.held[onTarget])},
+		filters:  slices.Clip(g.filters),
+		identity: r.outermost().state().identity,
+		held:     [stages][]pipeline.Handler{onTarget: slices.Clip(g.held[onTarget])},
 	})
-	for key, value := range r.req.Metadata().All() {
-		one.req.Metadata().Set(key, value)
-	}
+	one.copyMetadata(r)
 	return one
 }

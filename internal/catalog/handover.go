@@ -24,8 +24,7 @@ func (r *Route) serveWithMounts(ctx context.Context, l *lookup) (pipeline.Result
 	if visible && !settled {
 		for _, way := range l.undecided {
 			result, err := r.handOver(ctx, l, way, false)
-			shutOut := isRefusal(err) && r.inner.Load() == nil // its list is then empty too
-			if !isMissing(err) && !shutOut {
+			if !isMissing(err) {
 				return result, err
 			}
 			asked = append(asked, forwardOf(way).server)
@@ -87,9 +86,15 @@ func (r *Route) handOver(ctx context.Context, l *lookup, way *pipeline.Entry, se
 	})
 	inner.settled.Store(settled)
 	result, err := inner.serve()
-	if isRefusal(err) && !inner.reached.Load() && !TakesPrefix(r.kind, l.name) {
-		// No URI says which server it belongs to, so the resource may be another's.
+	// No URI says which server it belongs to, so a resource that one refuses may be another's.
+	mayBeElsewhere := !inner.reached.Load() && !TakesPrefix(r.kind, l.name)
+	// A server that shuts the caller out lists nothing, so it has no item to come before a later source's.
+	shutOut := way != l.entry && exists(l.entry) && !settled && r.inner.Load() == nil
+	if isRefusal(err) && (mayBeElsewhere || shutOut) {
 		err = missing{err}
+	}
+	if isMissing(err) {
+		wiring.Of(&inner.req).SetApart()
 	}
 	if err != nil && r.inner.Load() == nil {
 		r.found.Store(l)

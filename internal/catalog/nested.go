@@ -178,7 +178,7 @@ func (r *Route) pageOf(ctx context.Context, s *Server, kind pipeline.Kind, after
 	if err != nil {
 		return nil, "", err
 	}
-	inner := r.nest(ctx, s, listMethods[kind], jsonrpc.Params{Raw: raw, Meta: wiring.Of(&r.req).Params.Meta})
+	inner := r.nestApart(ctx, s, listMethods[kind], jsonrpc.Params{Raw: raw, Meta: wiring.Of(&r.req).Params.Meta})
 	result, err := inner.serve()
 	if err != nil {
 		return nil, "", err
@@ -192,22 +192,30 @@ func (r *Route) pageOf(ctx context.Context, s *Server, kind pipeline.Kind, after
 	if err != nil || next != "" && next == after {
 		return nil, "", fault{errors.Join(errors.New("the middleware of a mounted server gave a cursor that leads nowhere"), err)}
 	}
-	return inner.entriesFor(kind, listings, after), next, nil
+	shown, err := inner.interceptList(list, listings)
+	if err != nil {
+		return nil, "", err
+	}
+	return inner.entriesFor(kind, listings, shown, after), next, nil
 }
 
 // entriesFor returns the entries of the listings that came out of the route's
-// middleware, which may have changed, added or dropped some.
-func (r *Route) entriesFor(kind pipeline.Kind, listings []protocol.Listing, position string) []*pipeline.Entry {
+// middleware, which may have changed, added or dropped some. shown is what its
+// interceptors have made of those.
+func (r *Route) entriesFor(kind pipeline.Kind, listings, shown []protocol.Listing, position string) []*pipeline.Entry {
 	r.mu.Lock()
 	known := make(map[string]*pipeline.Entry, len(r.listed))
 	for _, entry := range r.listed {
 		known[entry.Listing.Address()] = entry
 	}
 	r.mu.Unlock()
-	entries := make([]*pipeline.Entry, len(listings))
-	for i, listing := range listings {
+	entries := make([]*pipeline.Entry, len(shown))
+	for i, listing := range shown {
 		name := listing.Address()
 		f := &forward{server: r.server, name: name, entry: known[name]}
+		if f.entry == nil && len(shown) == len(listings) { // filters must know an item whose name is redacted
+			f.entry = known[listings[i].Address()]
+		}
 		if f.entry == nil { // middleware has added it
 			f.entry = &pipeline.Entry{Target: pipeline.Target{Item: &pipeline.Item{Kind: kind, Name: name}}, Cursor: position}
 			if item := r.catalog.findKnown(kind, name); item != nil {

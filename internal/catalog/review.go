@@ -43,59 +43,89 @@ func (r *Route) Review(ctx context.Context) (review *Review, err error) {
 func (r *Route) Judges() bool { return r.narrowed() || len(r.catalog.mounted()) > 0 }
 
 // SeesResource reports whether the request may hear of the resource at uri.
-func (v *Review) SeesResource(uri string) (visible bool, err error) {
+func (v *Review) SeesResource(uri string) (bool, error) {
+	req, err := v.RequestForResource(uri)
+	return req != nil, err
+}
+
+// RequestForResource returns the request as it is in the server that has the
+// resource at uri. It is nil if the request may not hear of that resource.
+func (v *Review) RequestForResource(uri string) (*pipeline.Request, error) {
 	if !v.route.Judges() {
-		return true, nil
+		return &v.route.req, nil
 	}
-	entry, err := v.resource(uri)
-	return entry != nil, err
+	entry, in, err := v.resource(uri)
+	if entry == nil {
+		return nil, err
+	}
+	return &in.route.req, nil
+}
+
+// RequestIn returns the request as it is in server, which is this one or is
+// mounted in it. It is nil if that server refuses the request.
+func (v *Review) RequestIn(server *Server) (*pipeline.Request, error) {
+	if v.route.server == server {
+		return &v.route.req, nil
+	}
+	for _, m := range v.route.catalog.mounted() {
+		next, ok := m.source.(*Server)
+		if !ok || !next.Catalog.includes(server.Catalog) {
+			continue
+		}
+		inner, err := v.reviewIn(next)
+		if inner == nil {
+			return nil, err
+		}
+		return inner.RequestIn(server)
+	}
+	return nil, nil
 }
 
 // SameResource reports whether two URIs give the same values to a template that the request may see.
 func (v *Review) SameResource(uri, other string) (bool, error) {
-	a, err := v.resource(uri)
+	a, _, err := v.resource(uri)
 	if a == nil {
 		return false, err
 	}
-	b, err := v.resource(other)
+	b, _, err := v.resource(other)
 	if b == nil {
 		return false, err
 	}
 	return a.Name == b.Name && a.Vars.Encode() == b.Vars.Encode(), nil
 }
 
-// resource returns the entry for uri, or nil if the request sees none.
-func (v *Review) resource(uri string) (_ *pipeline.Entry, err error) {
+// resource returns the entry for uri and the review in its server, or nil if the request sees none.
+func (v *Review) resource(uri string) (_ *pipeline.Entry, in *Review, err error) {
 	defer wiring.Recover(&err)
 	catalog := v.route.catalog
 	entry := catalog.findOwn(pipeline.KindResource, uri)
 	if entry == nil {
 		found, err := findMounted(v.ctx, catalog.mounted(), pipeline.KindResource, uri)
 		if err != nil {
-			return nil, failure(v.ctx, theSource, err)
+			return nil, nil, failure(v.ctx, theSource, err)
 		}
 		entry = found.entry
 	}
 	if entry != nil {
-		visible, err := v.sees(entry)
-		if !visible {
-			return nil, err
+		in, err = v.sees(entry)
+		if in == nil {
+			return nil, nil, err
 		}
-		return entry, nil
+		return entry, in, nil
 	}
 	// A mounted server may know the resource only after its middleware has run.
 	for inner, err := range v.mountedReviews {
 		if err == nil {
-			entry, err = inner.resource(uri)
+			entry, in, err = inner.resource(uri)
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if entry != nil && admits(v.filters, entry.Target) {
-			return entry, nil
+			return entry, in, nil
 		}
 	}
-	return nil, nil
+	return nil, nil, nil
 }
 
 // mountedReviews yields the review in each mounted server that lets the request in.
@@ -118,8 +148,13 @@ func (r *Route) MayGainCaller() bool { return r.catalog.mountsMiddleware() }
 func (c *Catalog) mountsMiddleware() bool {
 	return slices.ContainsFunc(c.mounted(), func(m *mount) bool {
 		server, ok := m.source.(*Server)
-		return ok && (server.HasMiddleware.Load() || server.Catalog.mountsMiddleware())
+		return ok && server.hasAnyMiddleware()
 	})
+}
+
+// hasAnyMiddleware reports whether the server, or one that is mounted in it, has middleware.
+func (s *Server) hasAnyMiddleware() bool {
+	return s.HasMiddleware.Load() || s.Catalog.mountsMiddleware()
 }
 
 // IsIn reports whether the request's caller, in this server or in a mounted one, is in audience.
@@ -139,18 +174,19 @@ func (v *Review) IsIn(audience pipeline.Audience) (bool, error) {
 	return false, nil
 }
 
-// sees judges an entry in this server, and then in each mounted one on the way to it.
-func (v *Review) sees(entry *pipeline.Entry) (bool, error) {
+// sees judges an entry in this server, and then in each mounted one on the way to
+// it. It returns the review in the last of those, or nil if the entry is hidden.
+func (v *Review) sees(entry *pipeline.Entry) (*Review, error) {
 	if !exists(entry) || !admits(v.filters, entry.Target) {
-		return false, nil
+		return nil, nil
 	}
 	f, mounted := entry.Handler.(*forward)
 	if !mounted {
-		return true, nil
+		return v, nil
 	}
 	inner, err := v.reviewIn(f.server)
 	if inner == nil {
-		return false, err
+		return nil, err
 	}
 	return inner.sees(f.entry)
 }
@@ -239,16 +275,12 @@ func (r *Route) probeIn(ctx context.Context, server *Server) (*Route, error) {
 	if known {
 		return inner, nil
 	}
-	inner = r.nest(ctx, server, r.req.Method, wiring.Of(&r.req).Params)
-	inner.probe = true
-	_, err := inner.serve()
+	inner = r.nestApart(ctx, server, r.req.Method, wiring.Of(&r.req).Params)
+	passed, err := inner.serveProbe()
 	if err != nil && !isRefusal(err) {
 		return nil, err
 	}
-	inner.mu.Lock()
-	passed := err == nil && inner.probed != nil
-	inner.mu.Unlock()
-	if !passed {
+	if passed == nil {
 		inner = nil
 	}
 	r.mu.Lock()
@@ -258,4 +290,16 @@ func (r *Route) probeIn(ctx context.Context, server *Server) (*Route, error) {
 	}
 	r.probes[server] = inner
 	return inner, nil
+}
+
+// serveProbe passes a mounted server's request through its middleware and no further.
+// It returns the context with which the request came out, or nil if it did not.
+func (r *Route) serveProbe() (context.Context, error) {
+	r.probe = true
+	if _, err := r.serve(); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.probed, nil
 }

@@ -89,6 +89,8 @@ type gathered struct {
 	afterChain pipeline.Handler
 	// failure is why the request sees nothing and must be refused.
 	failure error
+	// identity is set by [Route.Identify], in the outermost route.
+	identity *identity
 }
 
 var nothingGathered gathered

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/pipeline"
 )
 
@@ -18,7 +19,7 @@ func Admit(next pipeline.Handler) pipeline.Handler {
 		if err != nil {
 			return nil, err
 		}
-		if err := c.checkAdmission(ctx, req.Caller()); err != nil {
+		if err := c.checkAdmission(ctx, req); err != nil {
 			return nil, err
 		}
 		again := c.admitted.Swap(true) // Middleware may retry or rewrite a request.
@@ -52,21 +53,42 @@ func callFrom(ctx context.Context) (*Call, error) {
 
 // checkAdmission returns the error that refuses the call, now that its caller is
 // known. A resumable session that began anonymously becomes that caller's own.
-func (c *Call) checkAdmission(ctx context.Context, caller *pipeline.Caller) error {
-	if s := c.session; s != nil && !s.allows(caller) {
+func (c *Call) checkAdmission(ctx context.Context, req *pipeline.Request) error {
+	if c.needsOwner() {
+		catalog.RouteOf(req).Identify(ctx)
+	}
+	if s := c.session; s != nil && !s.allows(req) {
 		if s.Owner() != "" || !s.traits.Resumable {
-			return ErrNotFound
+			return catalog.RouteOf(req).NotOwned(ErrNotFound)
 		}
-		if err := s.claim(ctx, caller); err != nil {
+		if err := s.claim(ctx, req); err != nil {
 			return err
 		}
 	}
 	return c.refusal
 }
 
-// claim gives a session that has no owner to caller.
-func (s *Session) claim(ctx context.Context, caller *pipeline.Caller) error {
-	err := s.setFields(ctx, map[string]string{fieldOwner: caller.Key()}, fieldOwner)
+// needsOwner reports whether the call uses a session that has an owner, or opens one that may have.
+func (c *Call) needsOwner() bool {
+	if c.session != nil {
+		return c.traits.Owned && c.req.Caller() == nil && c.session.Owner() != ""
+	}
+	return c.traits.Owned && (c.handshake != nil || c.req.Method == pipeline.MethodOpen)
+}
+
+// Claim admits the call again, because a mounted server has established a caller
+// where the outer server has none. That caller then owns a session that had no owner.
+func (c *Call) Claim(ctx context.Context, req *pipeline.Request) error {
+	if c.session == nil || !c.traits.Owned {
+		return nil
+	}
+	catalog.RouteOf(req).Identify(ctx)
+	return c.checkAdmission(ctx, req)
+}
+
+// claim gives a session that has no owner to the caller of req.
+func (s *Session) claim(ctx context.Context, req *pipeline.Request) error {
+	err := s.setFields(ctx, map[string]string{fieldOwner: catalog.RouteOf(req).Owner()}, fieldOwner)
 	if err == nil {
 		// Anybody may have opened the stream while the session had no owner.
 		s.closeStream(ctx, s.field(fieldStream))
@@ -77,7 +99,7 @@ func (s *Session) claim(ctx context.Context, caller *pipeline.Caller) error {
 	}
 	// Another request has claimed the session first, perhaps for the same caller.
 	refreshErr := s.refresh(ctx)
-	if refreshErr == nil && caller.Is(s.Owner()) {
+	if refreshErr == nil && s.allows(req) {
 		return nil
 	}
 	return err

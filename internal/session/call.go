@@ -198,7 +198,7 @@ func (c *Call) serve() (pipeline.Result, error) {
 	result, err := c.layer.config.Server.Handler.ServeMCP(c.reqCtx, c.req)
 	if err == nil && !c.admitted.Load() {
 		// Middleware answered by itself, which must not get a refused call past Admit.
-		err = c.checkAdmission(c.reqCtx, c.req.Caller())
+		err = c.checkAdmission(c.reqCtx, c.req)
 	}
 	if err == nil && c.req.Method == protocol.MethodInitialize {
 		err = c.recordHandshake()
@@ -314,16 +314,16 @@ func (c *Call) maySend() bool {
 	case c.handshake != nil && c.traits.Resumable:
 		// The response would begin before there is a session id to put in its headers.
 		return false
-	case c.session != nil && !c.admitted.Load() && !c.session.allows(c.req.Caller()):
+	case c.session != nil && !c.admitted.Load() && !c.session.allows(c.req):
 		// The session, and so its stream, may be somebody else's.
 		return false
 	}
 	return c.Err() == nil || errors.Is(context.Cause(c), protocol.ErrShuttingDown)
 }
 
-// Session returns the call's session if caller may use it, or else nil.
-func (c *Call) Session(caller *pipeline.Caller) pipeline.Session {
-	if c.session == nil || !c.session.allows(caller) {
+// Session returns the call's session if req may use it, or else nil.
+func (c *Call) Session(req *pipeline.Request) pipeline.Session {
+	if c.session == nil || !c.session.allows(req) {
 		return nil
 	}
 	return c.session

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 
+	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/share"
 	"github.com/mcpipe/mcpipe/internal/wiring"
@@ -122,7 +123,7 @@ func (c *Call) recordHandshake() error {
 // its record if it is stored. The session is not in the table yet.
 func (c *Call) createSession(ctx context.Context, fields map[string]string) (*Session, error) {
 	l := c.layer
-	fields[fieldTransport], fields[fieldOwner] = c.traits.Name, c.req.Caller().Key()
+	fields[fieldTransport], fields[fieldOwner] = c.traits.Name, catalog.RouteOf(c.req).Owner()
 	maps.DeleteFunc(fields, func(_, value string) bool { return value == "" })
 	holder := share.Of(c.req)
 	if err := l.table.makeRoom(ctx, holder); err != nil {

@@ -18,7 +18,7 @@ func (c *Call) Ask(ctx context.Context, questions map[string]protocol.Question) 
 	if c.req.Version.Stateless() {
 		return nil, errors.ErrUnsupported
 	}
-	if c.finished.Load() || c.session == nil || !c.admitted.Load() && !c.session.allows(c.req.Caller()) {
+	if c.finished.Load() || c.session == nil || !c.admitted.Load() && !c.session.allows(c.req) {
 		return nil, pipeline.ErrNoListener
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.layer.limits.AnswerTimeout, wiring.ErrNoAnswer)

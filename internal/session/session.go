@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/share"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -62,9 +63,9 @@ func (l *Layer) newSession(id string, traits *Traits, holder share.Holder, field
 // stored reports whether the session has a record in the backend.
 func (s *Session) stored() bool { return !s.traits.TwoWay }
 
-// allows reports whether caller may use the session.
-func (s *Session) allows(caller *pipeline.Caller) bool {
-	return !s.traits.Owned || caller.Is(s.Owner())
+// allows reports whether the caller of req may use the session.
+func (s *Session) allows(req *pipeline.Request) bool {
+	return !s.traits.Owned || catalog.RouteOf(req).Owns(s.Owner())
 }
 
 // ID implements [pipeline.Session].

@@ -17,7 +17,7 @@ func (s *Service) unfinished(ctx context.Context, req *pipeline.Request) (*proto
 	if err := req.ClientCapabilities().CheckTasks(req.Version); err != nil {
 		return nil, err
 	}
-	found, err := s.load(ctx, req.Caller(), req.Name())
+	found, err := s.load(ctx, req, req.Name())
 	return found.live, err
 }
 
@@ -70,7 +70,7 @@ func (s *Service) Update(ctx context.Context, req *pipeline.Request) (pipeline.R
 
 // Watch blocks until ctx is done. Meanwhile it reads the tasks that a client
 // follows without polling, so that one whose runner has died is found out.
-func (s *Service) Watch(ctx context.Context, caller *pipeline.Caller, ids []string) {
+func (s *Service) Watch(ctx context.Context, req *pipeline.Request, ids []string) {
 	for len(ids) > 0 {
 		select {
 		case <-ctx.Done():
@@ -79,7 +79,7 @@ func (s *Service) Watch(ctx context.Context, caller *pipeline.Caller, ids []stri
 		}
 		var unfinished []string
 		for _, id := range ids {
-			found, err := s.load(ctx, caller, id)
+			found, err := s.load(ctx, req, id)
 			if errors.Is(err, protocol.ErrUnavailable) || err == nil && found.live != nil {
 				unfinished = append(unfinished, id)
 			}

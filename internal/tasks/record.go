@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpipe/mcpipe/internal/announce"
 	"github.com/mcpipe/mcpipe/internal/budget"
+	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/encode"
 	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -57,9 +58,9 @@ type snapshot struct {
 	final string
 }
 
-// Check returns nil if caller has a task of that id.
-func (s *Service) Check(ctx context.Context, caller *pipeline.Caller, id string) error {
-	_, err := s.load(ctx, caller, id)
+// Check returns nil if the caller of req has a task of that id.
+func (s *Service) Check(ctx context.Context, req *pipeline.Request, id string) error {
+	_, err := s.load(ctx, req, id)
 	return err
 }
 
@@ -68,7 +69,7 @@ func (s *Service) Check(ctx context.Context, caller *pipeline.Caller, id string)
 func (s *Service) Load(ctx context.Context, req *pipeline.Request, id string) (task *protocol.Task, free func(), err error) {
 	const copies = 4 // from the store, as bytes, decoded, and encoded again
 	free = func() {}
-	found, err := s.load(ctx, req.Caller(), id)
+	found, err := s.load(ctx, req, id)
 	if memory := wiring.Of(req).Memory; memory != nil && len(found.final) > budget.Small {
 		// The record is read again afterwards, so that no copy is held while waiting.
 		size := copies * len(found.final)
@@ -76,7 +77,7 @@ func (s *Service) Load(ctx context.Context, req *pipeline.Request, id string) (t
 			return nil, free, err
 		}
 		free = func() { memory.Free(size) }
-		found, err = s.load(ctx, req.Caller(), id)
+		found, err = s.load(ctx, req, id)
 	}
 	if err != nil || found.live != nil {
 		return found.live, free, err
@@ -86,8 +87,13 @@ func (s *Service) Load(ctx context.Context, req *pipeline.Request, id string) (t
 }
 
 // load reads a task, and records that it has failed if its runner is gone.
-func (s *Service) load(ctx context.Context, caller *pipeline.Caller, id string) (snapshot, error) {
-	found, err := s.read(ctx, caller, id)
+func (s *Service) load(ctx context.Context, req *pipeline.Request, id string) (snapshot, error) {
+	route := catalog.RouteOf(req)
+	route.Identify(ctx)
+	found, err := s.read(ctx, req, id)
+	if errors.Is(err, state.ErrNotFound) {
+		return found, route.NotOwned(storeError(err))
+	}
 	if err != nil || found.live == nil || s.presumedAlive(id) {
 		return found, storeError(err)
 	}
@@ -99,11 +105,11 @@ func (s *Service) load(ctx context.Context, caller *pipeline.Caller, id string) 
 	if err := s.conclude(ctx, found.live); err != nil {
 		return snapshot{}, storeError(err)
 	}
-	found, err = s.read(ctx, caller, id) // it may have ended in another way just now
+	found, err = s.read(ctx, req, id) // it may have ended in another way just now
 	return found, storeError(err)
 }
 
-func (s *Service) read(ctx context.Context, caller *pipeline.Caller, id string) (snapshot, error) {
+func (s *Service) read(ctx context.Context, req *pipeline.Request, id string) (snapshot, error) {
 	if len(id) > 64 {
 		return snapshot{}, state.ErrNotFound
 	}
@@ -114,7 +120,7 @@ func (s *Service) read(ctx context.Context, caller *pipeline.Caller, id string) 
 	if err != nil {
 		return snapshot{}, err
 	}
-	if !caller.Is(record.Fields[fieldOwner]) {
+	if !catalog.RouteOf(req).Owns(record.Fields[fieldOwner]) {
 		return snapshot{}, state.ErrNotFound
 	}
 	if final, ok := record.Fields[fieldFinal]; ok {
