@@ -5,7 +5,10 @@ package lint
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpipe/mcpipe/protocol"
 )
@@ -32,6 +35,7 @@ var portableToolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 func Tools(tools []protocol.Tool) []Finding {
 	var findings []Finding
 	seen := make(map[string]bool, len(tools))
+	inputs, outputs := map[string][]Finding{}, map[string][]Finding{}
 	for _, tool := range tools {
 		if !portableToolName.MatchString(tool.Name) {
 			findings = append(findings, Finding{tool.Name, "/name", toolName})
@@ -43,8 +47,20 @@ func Tools(tools []protocol.Tool) []Finding {
 		if strings.TrimSpace(tool.Description) == "" {
 			findings = append(findings, Finding{tool.Name, "/description", noDescription})
 		}
-		findings = append(findings, checkInput(tool)...)
-		findings = append(findings, checkOutput(tool)...)
+		for _, f := range slices.Concat(checkOnce(inputs, tool.InputSchema, checkInput), checkOnce(outputs, tool.OutputSchema, checkOutput)) {
+			f.Tool = tool.Name
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+// checkOnce returns the findings of check for a schema, which many tools may share.
+func checkOnce(known map[string][]Finding, schema jsontext.Value, check func(jsontext.Value) []Finding) []Finding {
+	findings, ok := known[string(schema)]
+	if !ok {
+		findings = check(schema)
+		known[string(schema)] = findings
 	}
 	return findings
 }

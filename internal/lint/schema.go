@@ -10,8 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/mcpipe/mcpipe/protocol"
 )
 
 type object = map[string]any
@@ -31,7 +29,6 @@ var (
 
 // A walk checks one schema.
 type walk struct {
-	tool string
 	root object
 	// forModel is set for an input schema, which a host passes on to a model's API.
 	forModel bool
@@ -40,18 +37,18 @@ type walk struct {
 	findings []Finding
 }
 
-func checkInput(tool protocol.Tool) []Finding {
-	w := walk{tool: tool.Name, forModel: true, path: []string{"inputSchema"}}
-	w.document(tool.InputSchema)
+func checkInput(schema jsontext.Value) []Finding {
+	w := walk{forModel: true, path: []string{"inputSchema"}}
+	w.document(schema)
 	return w.findings
 }
 
-func checkOutput(tool protocol.Tool) []Finding {
-	if len(tool.OutputSchema) == 0 {
+func checkOutput(schema jsontext.Value) []Finding {
+	if len(schema) == 0 {
 		return nil
 	}
-	w := walk{tool: tool.Name, path: []string{"outputSchema"}}
-	w.document(tool.OutputSchema)
+	w := walk{path: []string{"outputSchema"}}
+	w.document(schema)
 	return w.findings
 }
 
@@ -64,7 +61,7 @@ func (w *walk) report(rule Rule, below ...string) {
 	for _, token := range slices.Concat(w.path, below) {
 		path.WriteString(string(jsontext.Pointer("").AppendToken(token)))
 	}
-	w.findings = append(w.findings, Finding{w.tool, path.String(), rule})
+	w.findings = append(w.findings, Finding{Path: path.String(), Rule: rule})
 }
 
 func (w *walk) document(data jsontext.Value) {
