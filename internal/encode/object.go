@@ -2,10 +2,11 @@ package encode
 
 import (
 	"bytes"
-	"encoding/base64"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/segmentio/asm/base64" // It is many times faster than the standard package.
 )
 
 // An Object appends a JSON object to a buffer. The results that answer most
@@ -70,7 +71,10 @@ func (o *Object) Int(name string, value int64) {
 // Base64 adds bytes as a string.
 func (o *Object) Base64(name string, value []byte) {
 	o.Raw(name, `"`)
-	o.Buf = append(base64.StdEncoding.AppendEncode(o.Buf, value), '"')
+	start, length := len(o.Buf), base64.StdEncoding.EncodedLen(len(value))
+	o.Buf = slices.Grow(o.Buf, length+1)[:start+length]
+	base64.StdEncoding.Encode(o.Buf[start:], value)
+	o.Buf = append(o.Buf, '"')
 }
 
 // Encoded adds valid JSON, on one line as stdio and event streams need it.
