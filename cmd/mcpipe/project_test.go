@@ -24,11 +24,12 @@ func goIn(t *testing.T, dir string, args ...string) {
 }
 
 // create runs "mcpipe new", and returns the project's directory and its config entry.
+// The project uses this checkout, since the command was built in it.
 func create(t *testing.T, template string) (dir string, entry map[string]any) {
 	t.Helper()
 	dir = filepath.Join(t.TempDir(), "a b", "demo")
 	var config map[string]map[string]map[string]any
-	trial{args: []string{"new", dir, "--template", template, "--replace", "../.."}, check: func(out, _ string) bool {
+	trial{args: []string{"new", dir, "--template", template}, check: func(out, _ string) bool {
 		_, text, _ := strings.Cut(out, "config:")
 		return json.Unmarshal([]byte(text), &config) == nil
 	}}.run(t)

@@ -43,7 +43,7 @@ type Project struct {
 	Dir      string // new or empty; its last element is the name
 	Template string
 	Module   string // optional
-	Replace  string // a checkout of mcpipe; optional
+	Replace  string // a checkout of mcpipe; by default the one that this program was built in, if any
 }
 
 // Create writes the project and resolves its dependencies. It returns what to do next.
@@ -54,6 +54,7 @@ func (p Project) Create(ctx context.Context) (guide string, err error) {
 	}
 	name := filepath.Base(dir)
 	p.Module = cmp.Or(p.Module, "example.com/"+name)
+	p.Replace = cmp.Or(p.Replace, ownCheckout())
 	present, _ := os.ReadDir(dir) // MkdirAll reports what matters
 	switch {
 	case !projectName.MatchString(name):
@@ -88,16 +89,40 @@ func (p Project) moduleFiles(files map[string][]byte) error {
 	err := errors.Join(mod.AddModuleStmt(p.Module), mod.AddGoStmt("1.26.0"))
 	if p.Replace != "" {
 		checkout, _ := filepath.Abs(p.Replace) // failing that, it has no go.mod
-		if theirs, _ := os.ReadFile(filepath.Join(checkout, "go.mod")); modfile.ModulePath(theirs) != framework {
+		if !isCheckout(checkout) {
 			return fmt.Errorf("%s is not a checkout of mcpipe", p.Replace)
 		}
 		files["go.sum"], _ = os.ReadFile(filepath.Join(checkout, "go.sum")) // saves looking the sums up
 		err = errors.Join(err, mod.AddRequire(framework, "v0.0.0"), mod.AddReplace(framework, "", checkout, ""))
-	} else if build, ok := debug.ReadBuildInfo(); ok && build.Main.Sum != "" { // it was downloaded, so that version exists
-		err = errors.Join(err, mod.AddRequire(framework, build.Main.Version))
+	} else if version := downloadedVersion(); version != "" {
+		err = errors.Join(err, mod.AddRequire(framework, version))
 	}
 	files["go.mod"] = modfile.Format(mod.Syntax)
 	return err
+}
+
+// downloadedVersion returns the version of this program if the go command downloaded it, and otherwise "".
+func downloadedVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Sum != "" {
+		return build.Main.Version
+	}
+	return ""
+}
+
+// ownCheckout returns the checkout that this program was built in, or "". The templates
+// are written for that code, which no published version need match.
+func ownCheckout() string {
+	_, file, _, _ := runtime.Caller(0)
+	dir := filepath.Join(filepath.Dir(file), "..", "..", "..", "..")
+	if downloadedVersion() != "" || !filepath.IsAbs(dir) || !isCheckout(dir) {
+		return ""
+	}
+	return dir
+}
+
+func isCheckout(dir string) bool {
+	mod, _ := os.ReadFile(filepath.Join(dir, "go.mod"))
+	return modfile.ModulePath(mod) == framework
 }
 
 // sourceFiles renders the common files, and over them the template's own.
@@ -136,6 +161,19 @@ func write(dir string, files map[string][]byte) error {
 	return err
 }
 
+const guideFormat = `%s. In the new directory:
+
+  go test
+  %s
+
+Try it:
+
+  %s
+
+"mcpipe install" adds the server to a host. To do that by hand, put this in the host's config:
+
+%s`
+
 func (p Project) guide(dir, name string) (string, error) {
 	const url = "http://127.0.0.1:8080/mcp"
 	start, try := "go run .", "mcpipe call "+url+" greet name=Ada"
@@ -149,5 +187,9 @@ func (p Project) guide(dir, name string) (string, error) {
 		entry["headers"] = map[string]string{"Authorization": "Bearer TOKEN"}
 	}
 	config, err := json.Marshal(map[string]any{"mcpServers": map[string]any{name: entry}}, json.Deterministic(true), jsontext.WithIndent("  "))
-	return fmt.Sprintf("Created %s. In that directory:\n\n  go test\n  %s\n\nTry it:\n\n  %s\n\nThe entry for an MCP host's config:\n\n%s", p.Dir, start, try, config), err
+	created := "Created " + p.Dir
+	if p.Replace != "" {
+		created += ", which uses the mcpipe checkout in " + p.Replace
+	}
+	return fmt.Sprintf(guideFormat, created, start, try, config), err
 }
