@@ -5,10 +5,12 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/mcpipe/mcpipe/bench/internal/fixture"
 )
 
 const (
-	inFlight    = 16
+	inFlight    = fixture.InFlight
 	maxRequests = 20_000_000 // of one measurement, unless its workload says fewer
 )
 

@@ -95,6 +95,9 @@ func allGroups() []group {
 		{name: "production", baseLabel: "bare", label: "stack", rows: []row{
 			{name: "stack/http", base: &small, work: small.using(startIssuer), goal: 1.5},
 		}},
+		gatewayGroup(),
+		clientGroup(),
+		clientScalingGroup(),
 		{name: "scaling", baseLabel: "1x", label: "10x", rows: []row{
 			tenfold("records-in", recordsIn, 1000),
 			tenfold("records-out", recordsOut, 1000),

@@ -18,6 +18,7 @@ import (
 // A server is one contestant's process, with whatever it needs beside it.
 type server struct {
 	name     string
+	ours     string          // our server's binary, for services
 	ctx      context.Context // its end kills the process, and so ends any wait for a reply
 	pid      int
 	addr     string
@@ -30,7 +31,7 @@ type server struct {
 
 func (r rig) start(rowName string, e entry) (_ *server, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+3*r.length)
-	s := &server{name: e.name, ctx: ctx, cleanups: []func(){cancel}}
+	s := &server{name: e.name, ours: r.ours, ctx: ctx, cleanups: []func(){cancel}}
 	defer func() {
 		if err != nil {
 			s.stop()

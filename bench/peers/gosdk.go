@@ -14,6 +14,8 @@ import (
 	"github.com/mcpipe/mcpipe/bench/internal/fixture"
 )
 
+var sdkInfo = &mcp.Implementation{Name: "bench", Version: "1"}
+
 func sdkTyped[In, Out any](f func(In) Out) mcp.ToolHandlerFor[In, Out] {
 	return func(_ context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
 		return nil, f(in), nil
@@ -27,7 +29,7 @@ func serveGoSDK(flags fixture.Flags) error {
 		settings.SubscribeHandler = func(context.Context, *mcp.SubscribeRequest) error { return nil }
 		settings.UnsubscribeHandler = func(context.Context, *mcp.UnsubscribeRequest) error { return nil }
 	}
-	s := mcp.NewServer(&mcp.Implementation{Name: "bench", Version: "1"}, settings)
+	s := mcp.NewServer(sdkInfo, settings)
 	mcp.AddTool(s, &mcp.Tool{Name: "echo"}, func(_ context.Context, _ *mcp.CallToolRequest, in fixture.EchoIn) (*mcp.CallToolResult, any, error) {
 		return sdkText(in.Text), nil, nil
 	})
@@ -56,6 +58,10 @@ func serveGoSDK(flags fixture.Flags) error {
 	if flags.Filter {
 		s.AddReceivingMiddleware(sdkRoleFilter)
 	}
+	return sdkListen(s, flags)
+}
+
+func sdkListen(s *mcp.Server, flags fixture.Flags) error {
 	if flags.HTTP == "" {
 		return s.Run(context.Background(), &mcp.StdioTransport{})
 	}

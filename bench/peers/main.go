@@ -24,6 +24,9 @@ var (
 func main() {
 	flags := fixture.ParseFlags()
 	serve := map[string]func(fixture.Flags) error{"go-sdk": serveGoSDK, "mcp-go": serveMCPGo, "floor": serveFloor}[*impl]
+	if flags.Upstream != "" {
+		serve = map[string]func(fixture.Flags) error{"go-sdk": useGoSDK, "mcp-go": useMCPGo}[*impl]
+	}
 	if serve == nil {
 		log.Fatalf("unknown -impl %q", *impl)
 	}

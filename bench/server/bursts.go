@@ -11,8 +11,8 @@ import (
 
 func addBursts(srv *mcpipe.Server) {
 	srv.MustAdd(
-		handlers.Tool[fixture.BurstIn, string]{Name: "report", Func: report},
-		handlers.Tool[fixture.BurstIn, string]{Name: "burst", Func: func(ctx context.Context, in fixture.BurstIn) (string, error) {
+		handlers.Tool[fixture.BurstIn, string]{Name: "report", Description: description, Func: report},
+		handlers.Tool[fixture.BurstIn, string]{Name: "burst", Description: description, Func: func(ctx context.Context, in fixture.BurstIn) (string, error) {
 			return "done", fixture.Burst(in.Count, func(uri string) error { return srv.Announce(ctx, uri) })
 		}},
 		handlers.Resource[string]{URI: fixture.LastURI, Func: func(context.Context) (string, error) { return "value", nil }},

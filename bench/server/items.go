@@ -8,7 +8,11 @@ import (
 	"github.com/mcpipe/mcpipe/handlers"
 )
 
-const adminTag = "admin"
+const (
+	adminTag = "admin"
+	// A tool without a description gets a warning in the log when it is listed.
+	description = "A tool of the benchmark."
+)
 
 type reviewIn struct {
 	FileName string `json:"file_name"`
@@ -20,7 +24,7 @@ type setting struct {
 }
 
 func tool[In, Out any](name string, f func(In) Out) handlers.Tool[In, Out] {
-	return handlers.Tool[In, Out]{Name: name, Func: func(_ context.Context, in In) (Out, error) { return f(in), nil }}
+	return handlers.Tool[In, Out]{Name: name, Description: description, Func: func(_ context.Context, in In) (Out, error) { return f(in), nil }}
 }
 
 func addItems(srv *mcpipe.Server, flags fixture.Flags) {
@@ -51,6 +55,7 @@ func addItems(srv *mcpipe.Server, flags fixture.Flags) {
 	}
 	if flags.Extras {
 		addExtras(srv)
+		addContentTools(srv)
 		addBursts(srv)
 	}
 }
@@ -78,10 +83,10 @@ func addExtras(srv *mcpipe.Server) {
 			addFillers(srv, in.Count)
 			return "done"
 		}),
-		handlers.Tool[fixture.None, string]{Name: "work", Func: func(ctx context.Context, _ fixture.None) (string, error) {
+		handlers.Tool[fixture.None, string]{Name: "work", Description: description, Func: func(ctx context.Context, _ fixture.None) (string, error) {
 			return report(ctx, fixture.BurstIn{Count: fixture.Steps})
 		}},
-		handlers.Tool[fixture.None, string]{Name: "announce", Func: func(ctx context.Context, _ fixture.None) (string, error) {
+		handlers.Tool[fixture.None, string]{Name: "announce", Description: description, Func: func(ctx context.Context, _ fixture.None) (string, error) {
 			return "done", srv.Announce(ctx, fixture.FeedURI)
 		}},
 		handlers.Resource[string]{URI: fixture.FeedURI, Func: func(context.Context) (string, error) { return "value", nil }},

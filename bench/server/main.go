@@ -27,7 +27,6 @@ var (
 	profileAddr = flag.String("pprof", "", "address at which to serve /debug/pprof")
 	keysURL     = flag.String("production", "", "URL of a JWKS; adds metrics, log, JWT, rate limit and filter")
 	redisAddr   = flag.String("redis", "", "address of a Redis server that holds the sessions")
-	upstream    = flag.String("upstream", "", "URL or program of an MCP server, whose items are served in place of the fixture's")
 )
 
 func main() {
@@ -40,15 +39,18 @@ func serve(flags fixture.Flags) error {
 	if *profileAddr != "" {
 		go func() { log.Fatal(http.ListenAndServe(*profileAddr, nil)) }()
 	}
+	if flags.Client != "" {
+		return runClient(flags)
+	}
 	options := mcpipe.Options{Items: handlers.MuxOptions{PageSize: math.MaxInt32, PageBytes: math.MaxInt32}}
 	if *redisAddr != "" {
 		options.Backend = redis.New(goredis.NewClient(&goredis.Options{Addr: *redisAddr}), "bench")
 	}
 	srv := mcpipe.New("bench", "1", options)
-	if *upstream == "" {
+	if flags.Upstream == "" {
 		addItems(srv, flags)
 	} else {
-		srv.Mount("", proxy.New(upstreamAt(*upstream)))
+		srv.Mount("", proxy.New(upstreamAt(flags.Upstream)))
 	}
 	if *keysURL != "" {
 		stack, err := production(*keysURL)
