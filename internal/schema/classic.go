@@ -23,16 +23,22 @@ type classic struct {
 	comparesNumbers bool
 }
 
-// newClassic returns nil for a schema that gojsonschema would misjudge.
-func newClassic(raw jsontext.Value, g *graph) *classic {
-	c := new(classic)
+// newClassic returns a function that compiles the schema for gojsonschema when it
+// is first called. That returns nil for a schema that the library would misjudge.
+func newClassic(raw jsontext.Value, g *graph) func() *classic {
+	comparesNumbers := false
 	for _, v := range g.vertices {
 		numbers := numbersIn(v.constants())
 		if v.isModern() || slices.ContainsFunc(numbers, isInexact) {
-			return nil
+			return func() *classic { return nil }
 		}
-		c.comparesNumbers = c.comparesNumbers || v.UniqueItems || len(numbers) > 0
+		comparesNumbers = comparesNumbers || v.UniqueItems || len(numbers) > 0
 	}
+	return sync.OnceValue(func() *classic { return compileClassic(raw, g, comparesNumbers) })
+}
+
+func compileClassic(raw jsontext.Value, g *graph, comparesNumbers bool) *classic {
+	c := &classic{comparesNumbers: comparesNumbers}
 	raw, err := withPlainReferences(raw, g)
 	if err != nil {
 		return nil

@@ -23,12 +23,28 @@ var dialects = []string{"draft/2020-12", "draft/2019-09", "draft-07", "draft-06"
 // Schema 2020-12. References must stay inside it.
 func Compile(raw []byte) (*Schema, error) { return compileOnce(raw, false) }
 
-func compileOnce(raw []byte, imported bool) (*Schema, error) {
-	key := compiledKey{sha256.Sum256(raw), imported}
-	if s, ok := compiled.Get(key); ok {
+// compileNow is [Compile] for a caller that reads the rules of the schema.
+func compileNow(raw []byte) (*Schema, error) {
+	s, err := Compile(raw)
+	if err != nil {
+		return nil, err
+	}
+	return s.compiled(), nil
+}
+
+func compileOnce(source []byte, imported bool) (*Schema, error) {
+	key := compiledKey{sha256.Sum256(source), imported}
+	s, ok := compiled.Get(key)
+	if ok {
 		return s, nil
 	}
-	s, err := compile(raw, imported)
+	raw, err := compact(source, maxDepth)
+	if err == nil && !imported { // an imported schema is not prepared until it is needed
+		s = deferIfRoutine(raw)
+	}
+	if err == nil && s == nil {
+		s, err = compile(raw, imported)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
@@ -50,11 +66,8 @@ type compiledKey struct {
 // compiled spares the work when a source builds its tools for each request.
 var compiled = lru.New[compiledKey, *Schema](64 << 20)
 
-func compile(source []byte, imported bool) (*Schema, error) {
-	raw, err := compact(source, maxDepth)
-	if err != nil {
-		return nil, err
-	}
+// compile takes what [compact] has returned.
+func compile(raw jsontext.Value, imported bool) (*Schema, error) {
 	if _, v := decodeTree(raw); v != nil {
 		return nil, v
 	}

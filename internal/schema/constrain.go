@@ -125,7 +125,7 @@ func (n *node) addToWritten(rule tag) (err error) {
 		value = publisher{output: true}.keywords(plain).get(rule.name)
 	}
 	n.published.require(object{{rule.name, value}})
-	n.written, err = Compile(n.published.json())
+	n.written, err = compileNow(n.published.json())
 	return err
 }
 

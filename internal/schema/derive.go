@@ -104,7 +104,7 @@ func (d *deriver) schema(t reflect.Type) (*Schema, error) {
 		return nil, errors.New("no type")
 	}
 	if raw := describe(indirect(t)).schema; raw != nil {
-		return Compile(raw)
+		return compileNow(raw)
 	}
 	root, err := d.root(t)
 	if err != nil {

@@ -132,7 +132,7 @@ func callOwn(t reflect.Type, name string, result reflect.Type) reflect.Value {
 
 // written returns the node of a type that has a hand-written schema.
 func (d *deriver) written(t reflect.Type, raw []byte) (*node, error) {
-	s, err := Compile(raw)
+	s, err := compileNow(raw)
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", t, err)
 	}

@@ -12,14 +12,18 @@ import (
 // that of santhosh-tekuri/jsonschema, which also lists the faults in both cases.
 type engine struct {
 	graph   *graph
-	classic *classic         // nil when the schema needs more than gojsonschema reads
+	classic func() *classic  // returns nil when the schema needs more than gojsonschema reads
 	nodes   map[string]*node // by the location of their subschema, to word faults
+	// metered is false if no document that has passed the checker can be costly.
+	metered bool
 }
 
 func newEngine(raw jsontext.Value, g *graph, p *planner) *engine {
 	e := &engine{graph: g, classic: newClassic(raw, g), nodes: map[string]*node{}}
-	for s := range g.vertices {
+	for s, v := range g.vertices {
 		e.nodes[s.Location] = p.node(s)
+		_, slow := v.Pattern.(*backtracking)
+		e.metered = e.metered || slow || v.fallible || v.isModern()
 	}
 	for s := range g.vertices {
 		stopEarly(s)
@@ -39,12 +43,15 @@ func (e *engine) validate(data []byte, m mode) *Violations {
 }
 
 func (e *engine) validateTree(doc tree, m mode) *Violations {
-	fallible, ok := measure(e.graph, doc.root, m.budget)
-	if !ok {
+	fallible, affordable := 0, true
+	if e.metered {
+		fallible, affordable = measure(e.graph, doc.root, m.budget)
+	}
+	if !affordable {
 		return violation("too costly to check against this schema's alternatives; nest it less deeply")
 	}
-	judged := e.classic.canJudge(doc, fallible)
-	if judged && e.classic.accepts(doc) {
+	judged := e.classic().canJudge(doc, fallible)
+	if judged && e.classic().accepts(doc) {
 		return nil
 	}
 	if failure, failed := errors.AsType[*jsonschema.ValidationError](e.graph.root.Validate(doc.root)); failed {

@@ -12,7 +12,7 @@ import (
 
 func mustCompile(t *testing.T, raw string) *Schema {
 	t.Helper()
-	s, err := Compile([]byte(raw))
+	s, err := compileNow([]byte(raw))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func goesToGojsonschema(t *testing.T, s *Schema, data string) bool {
 		t.Fatal(faults)
 	}
 	fallible, _ := measure(s.engine.graph, doc.root, new(budget))
-	return s.engine.classic.canJudge(doc, fallible)
+	return s.engine.classic().canJudge(doc, fallible)
 }
 
 func TestWhichValidatorJudges(t *testing.T) {

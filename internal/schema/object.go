@@ -28,7 +28,7 @@ func compact(text []byte, depth int) (jsontext.Value, error) {
 }
 
 func deeper(v []byte, depth int) bool {
-	if len(v) <= depth {
+	if bytes.Count(v, []byte("{"))+bytes.Count(v, []byte("[")) <= depth {
 		return false
 	}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(v), trusted...)

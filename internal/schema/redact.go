@@ -16,6 +16,7 @@ func (s *Schema) Redact(data []byte) []byte {
 	if len(data) == 0 {
 		return data
 	}
+	s = s.compiled()
 	g, err := s.graph()
 	if err != nil {
 		return []byte(redacted)

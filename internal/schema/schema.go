@@ -14,7 +14,10 @@ import (
 // Schema is a JSON Schema ready for use. It is safe for concurrent use, and
 // callers must not modify the slices that its methods return.
 type Schema struct {
-	raw      jsontext.Value
+	raw jsontext.Value
+	// deferred is set in place of the rules, for a schema that is compiled on first use.
+	deferred func() *Schema
+
 	root     *node
 	engine   *engine // nil for a derived schema, which root covers in full
 	graph    func() (*graph, error)
@@ -44,10 +47,10 @@ func (s *Schema) IsObject() bool { return s.isObject }
 func (s *Schema) NeedsCheck() bool { return s.needsCheck }
 
 // HasSecrets reports whether a value is marked writeOnly.
-func (s *Schema) HasSecrets() bool { return s.secrets }
+func (s *Schema) HasSecrets() bool { return s.compiled().secrets }
 
 // Fields returns the top-level properties in the schema's order.
-func (s *Schema) Fields() []Field { return s.fields }
+func (s *Schema) Fields() []Field { return s.compiled().fields }
 
 // Headers returns the properties that carry x-mcp-header.
 func (s *Schema) Headers() []Header { return s.headers }
@@ -82,6 +85,7 @@ func (s *Schema) Check(data []byte, coerce bool) ([]byte, error) {
 // When nothing changes, the result is data itself. The error is a *[Violations],
 // or that of options.Memory.
 func (s *Schema) CheckWith(data []byte, options Options) ([]byte, error) {
+	s = s.compiled()
 	m := s.mode(options)
 	if err := m.memory.Reserve(s.checkSize(data)); err != nil {
 		return nil, err

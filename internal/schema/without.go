@@ -19,7 +19,7 @@ const maxVariants = 16
 
 // Has reports whether name is a top-level property, also where only a branch of
 // allOf or the like declares it.
-func (s *Schema) Has(name string) bool { return s.names[name] }
+func (s *Schema) Has(name string) bool { return s.compiled().names[name] }
 
 // Without returns the schema as if it had never had these top-level properties.
 // Names that it does not have are ignored. A rule that hangs on one of them, such
@@ -29,6 +29,7 @@ func (s *Schema) Without(names ...string) (*Schema, error) {
 	if len(names) == 0 {
 		return s, nil
 	}
+	s = s.compiled()
 	slices.Sort(names)
 	names = slices.Compact(names)
 	key := string(stringArray(names))
@@ -51,7 +52,11 @@ func (s *Schema) without(names []string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	variant, err := compile(remover{source, names}.document(), s.imported)
+	raw, err := compact(remover{source, names}.document(), maxDepth)
+	if err != nil {
+		return nil, err
+	}
+	variant, err := compile(raw, s.imported)
 	if err != nil {
 		return nil, err
 	}
