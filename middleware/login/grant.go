@@ -24,9 +24,10 @@ type grant struct {
 	Tokens      []storedToken `json:"tokens"` // oldest first
 	SealedLogin string        `json:"login"`
 
-	id    string
-	key   string // empty until the grant has been opened
-	login login
+	id     string
+	stored string // the JSON that it was read from
+	key    string // empty until the grant has been opened
+	login  login
 }
 
 // A login is the sealed part of a grant.

@@ -21,6 +21,7 @@ package login
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"html/template"
@@ -86,7 +87,8 @@ type Server struct {
 	documents  *documents
 	grants     *grants
 	callbacks  limiter
-	seenStates *lru.Cache[string, struct{}] // by their digests
+	seenStates *lru.Cache[string, struct{}]                 // by their digests
+	verified   *lru.Cache[[sha256.Size]byte, verifiedToken] // by the digest of the token
 	sameSite   *http.CrossOriginProtection
 	mux        *http.ServeMux
 
@@ -123,6 +125,7 @@ func New(o Options) (*Server, error) {
 		grants:     &grants{store: newStore(o.Store), namespace: o.URL + " " + o.Provider.Issuer, ttl: o.RefreshTTL},
 		callbacks:  newLimiter(),
 		seenStates: lru.New[string, struct{}](maxSeenStates),
+		verified:   lru.New[[sha256.Size]byte, verifiedToken](verifiedBytes),
 		sameSite:   http.NewCrossOriginProtection(),
 		mux:        http.NewServeMux(),
 		log:        cmp.Or(o.Logger, pipeline.Logger(context.Background())),

@@ -50,20 +50,26 @@ func create(ctx context.Context, store state.Store, key state.Key, ttl time.Dura
 
 var errNoGrant = refuse(codeInvalidGrant, "The code or token is unknown, has expired, or was revoked. Sign in again.")
 
-// get returns a grant that has not been opened, or errNoGrant.
-func (gs *grants) get(ctx context.Context, id string) (*grant, error) {
+// read returns a grant as it is stored, or errNoGrant.
+func (gs *grants) read(ctx context.Context, id string) (string, error) {
 	record, err := gs.store.Get(ctx, gs.grantKey(id), 0)
 	if errors.Is(err, state.ErrNotFound) {
-		return nil, errNoGrant
+		return "", errNoGrant
 	}
+	if err != nil {
+		return "", err
+	}
+	return record.Fields[grantField], record.CheckFormat(recordFormat)
+}
+
+// get returns a grant that has not been opened, or errNoGrant.
+func (gs *grants) get(ctx context.Context, id string) (*grant, error) {
+	stored, err := gs.read(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if err := record.CheckFormat(recordFormat); err != nil {
-		return nil, err
-	}
-	g := &grant{id: id}
-	return g, json.Unmarshal([]byte(record.Fields[grantField]), g)
+	g := &grant{id: id, stored: stored}
+	return g, json.Unmarshal([]byte(stored), g)
 }
 
 // find returns the grant that issued a token of one of kinds, or errNoGrant.

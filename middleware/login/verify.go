@@ -2,6 +2,7 @@ package login
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"maps"
@@ -20,6 +21,16 @@ func (s *Server) Verify(ctx context.Context, token string) (*pipeline.Caller, er
 	if err := s.grants.store.noteServer(ctx); err != nil {
 		return nil, err
 	}
+	key := sha256.Sum256([]byte(token))
+	if known, ok := s.verified.Get(key); ok {
+		stored, err := s.grants.read(ctx, known.grantID)
+		if err != nil {
+			return nil, verifierError(err)
+		}
+		if stored == known.stored {
+			return known.caller, nil
+		}
+	}
 	g, err := s.grants.find(ctx, token, kindAccess)
 	if err != nil {
 		return nil, verifierError(err)
@@ -32,8 +43,21 @@ func (s *Server) Verify(ctx context.Context, token string) (*pipeline.Caller, er
 	claims := map[string]any{}
 	maps.Copy(claims, l.Claims)
 	claims[handleClaim] = &handle{s, g.id, g.key}
-	return &pipeline.Caller{Issuer: l.Issuer, Subject: l.Subject, Tenant: l.Tenant, Roles: l.Roles,
-		Scopes: intersect(data.Scopes, l.Scopes), Claims: claims, Expiry: data.expiry}, nil
+	caller := &pipeline.Caller{Issuer: l.Issuer, Subject: l.Subject, Tenant: l.Tenant, Roles: l.Roles,
+		Scopes: intersect(data.Scopes, l.Scopes), Claims: claims, Expiry: data.expiry}
+	// The caller, once decoded, may take a few times the bytes that it is stored in.
+	s.verified.Put(key, verifiedToken{g.id, g.stored, caller}, 4*len(g.stored), data.expiry)
+	return caller, nil
+}
+
+// verifiedBytes bounds the memory of the tokens that [Server.Verify] remembers.
+const verifiedBytes = 32 << 20
+
+// A verifiedToken is what an access token has opened. It holds until the token
+// expires, for as long as the store has its grant unchanged.
+type verifiedToken struct {
+	grantID, stored string
+	caller          *pipeline.Caller
 }
 
 func verifierError(err error) error {
