@@ -56,8 +56,8 @@ func pair(first, second string) []byte {
 }
 
 func splitPair(data []byte) (first, second string) {
-	length, texts := binary.BigEndian.Uint64(data), data[8:]
-	return string(texts[:length]), string(texts[length:])
+	length, texts := binary.BigEndian.Uint64(data), string(data[8:])
+	return texts[:length], texts[length:]
 }
 
 type recordID []byte
@@ -85,13 +85,19 @@ type records struct {
 }
 
 func recordsIn(tx *bbolt.Tx) records {
-	return records{tx.Bucket(metaBucket), tx.Bucket(headerBucket), tx.Bucket(fieldBucket), tx.Bucket(deadlineBucket), time.Now().Truncate(time.Microsecond)}
+	r := records{headers: tx.Bucket(headerBucket), fields: tx.Bucket(fieldBucket), now: time.Now().Truncate(time.Microsecond)}
+	if tx.Writable() { // only changes need these
+		r.meta, r.deadlines = tx.Bucket(metaBucket), tx.Bucket(deadlineBucket)
+	}
+	return r
 }
 
 // header returns the header of a record, which is zero if there is none, and
 // reports whether the record has time left.
 func (r records) header(id recordID) (h header, live bool) {
-	_, _ = binary.Decode(r.headers.Get(id), binary.BigEndian, &h) // it fails only for a record that is absent
+	var numbers [3]int64                                                  // a slice is decoded without reflection
+	_, _ = binary.Decode(r.headers.Get(id), binary.BigEndian, numbers[:]) // it fails only for a record that is absent
+	h = header{numbers[0], numbers[1], numbers[2]}
 	return h, h.Deadline > r.now.UnixMicro()
 }
 
