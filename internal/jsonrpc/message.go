@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -367,25 +368,37 @@ func (p *Params) Decode(v any) error {
 // With returns the parameters of a request for method, with another name and,
 // unless they are nil, other arguments.
 func (p *Params) With(method, name string, arguments jsontext.Value) (Params, error) {
-	members := map[string]jsontext.Value{}
-	if err := p.Decode(&members); err != nil {
-		return Params{}, err
+	changed, nameField := *p, NameField(method)
+	o := encode.Begin(make([]byte, 0, len(p.Raw)+len(name)))
+	if p.Raw != nil {
+		var r decode.Reader
+		r.Reset(p.Raw)
+		for key := range r.Members() {
+			value := r.Value()
+			replaced := nameField != "" && key == nameField || arguments != nil && key == "arguments"
+			if !replaced {
+				o.Comma()
+				o.Buf = append(append(encode.AppendString(o.Buf, key), ':'), value...)
+			}
+		}
+		o.Err = r.Close()
 	}
-	if field := NameField(method); field != "" {
-		members[field] = encode.AppendString(nil, name)
+	if nameField != "" {
+		o.String(nameField, name)
+		changed.Name = string([]rune(name)) // as in the JSON, a byte that is not UTF-8 becomes U+FFFD
 	}
 	if arguments != nil {
-		members["arguments"] = arguments
+		o.Key("arguments")
+		start := len(o.Buf)
+		o.Keep(jsontext.AppendFormat(o.Buf, arguments, jsontext.AllowInvalidUTF8(true)))
+		if o.Err != nil {
+			return Params{}, o.Err
+		}
+		changed.Arguments = encode.OrNil(asObject(slices.Clip(o.Buf[start:])))
 	}
-	data, err := AppendRequest(nil, protocol.ID{}, method, members)
-	if err != nil {
-		return Params{}, err
-	}
-	var m Message
-	if fault := m.Parse(data, len(data)); fault != nil {
-		return Params{}, fault
-	}
-	return m.Params, nil
+	var err error
+	changed.Raw, err = o.End()
+	return changed, err
 }
 
 // NameField returns the parameter that says what a method acts on, if any.
