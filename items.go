@@ -59,13 +59,13 @@ func (s *Server) Mount(prefix string, source pipeline.Source) {
 	s.hub.ListsChanged()
 }
 
-var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_./-]{0,64}$`)
+var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_./-]*$`)
 
 func (s *Server) mount(prefix string, source pipeline.Source) error {
 	if source == nil {
 		return errors.New("the source is nil")
 	}
-	if !validPrefix.MatchString(prefix) {
+	if len(prefix) > 64 || !validPrefix.MatchString(prefix) {
 		return errors.New("a prefix has up to 64 letters, digits and _ - . /")
 	}
 	inner, isServer := source.(*Server)

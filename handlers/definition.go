@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/schema"
@@ -28,6 +29,8 @@ import (
 // [Template], [Prompt], [Method] or [Group].
 type Definition interface {
 	build(scope) ([]*entry, error)
+	// ownName returns the name without any prefix, or "" for a group.
+	ownName() string
 }
 
 // A Func is a typed handler.
@@ -48,6 +51,8 @@ type Group struct {
 	Items []Definition
 }
 
+func (Group) ownName() string { return "" }
+
 func (g Group) build(s scope) ([]*entry, error) {
 	s.prefix, s.tags, s.use = s.prefix+g.Prefix, slices.Concat(s.tags, g.Tags), slices.Concat(s.use, g.Use)
 	var entries []*entry
@@ -56,8 +61,14 @@ func (g Group) build(s scope) ([]*entry, error) {
 		if definition == nil {
 			return nil, errors.New("a definition is nil")
 		}
+		if s.only != "" && !strings.HasSuffix(s.only, definition.ownName()) {
+			continue // this spares a call among many definitions the cost of copying each
+		}
 		built, err := definition.build(s)
-		entries, faults = append(entries, built...), append(faults, err)
+		entries = append(entries, built...)
+		if err != nil {
+			faults = append(faults, err)
+		}
 	}
 	return entries, errors.Join(faults...)
 }

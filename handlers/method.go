@@ -23,6 +23,8 @@ type Method[In, Out any] struct {
 	Func Func[In, Out]
 }
 
+func (m Method[In, Out]) ownName() string { return m.Name }
+
 func (m Method[In, Out]) build(s scope) ([]*entry, error) {
 	return s.buildOne(pipeline.KindMethod, m.Name, m.entry)
 }

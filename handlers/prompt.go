@@ -50,6 +50,8 @@ func message(role protocol.Role, part any) Message {
 	return Message{Role: role, Content: part.(protocol.Content)}
 }
 
+func (p Prompt[In]) ownName() string { return p.Name }
+
 func (p Prompt[In]) build(s scope) ([]*entry, error) {
 	return s.buildOne(pipeline.KindPrompt, p.Name, p.entry)
 }

@@ -43,6 +43,8 @@ type Resource[Out any] struct {
 // url.Parse would take what follows :// for a host, and refuse docs://read%20me.
 var absoluteURI = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:[^[:cntrl:]]*$`)
 
+func (r Resource[Out]) ownName() string { return r.URI }
+
 func (r Resource[Out]) build(s scope) ([]*entry, error) {
 	return s.buildOne(pipeline.KindResource, r.URI, r.entry)
 }

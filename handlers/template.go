@@ -52,6 +52,8 @@ type Template[Vars, Out any] struct {
 	Func Func[Vars, Out]
 }
 
+func (t Template[Vars, Out]) ownName() string { return t.URI }
+
 func (t Template[Vars, Out]) build(s scope) ([]*entry, error) {
 	return s.buildOne(pipeline.KindTemplate, t.URI, t.entry)
 }

@@ -57,7 +57,9 @@ type Keywords = map[string]any
 // A Wrapper is typed middleware for one tool.
 type Wrapper[In, Out any] = func(next Func[In, Out]) Func[In, Out]
 
-var toolName = regexp.MustCompile(`^[A-Za-z0-9_./-]{1,128}$`)
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_./-]+$`)
+
+func (t Tool[In, Out]) ownName() string { return t.Name }
 
 func (t Tool[In, Out]) build(s scope) ([]*entry, error) {
 	return s.buildOne(pipeline.KindTool, t.Name, t.entry)
@@ -65,7 +67,7 @@ func (t Tool[In, Out]) build(s scope) ([]*entry, error) {
 
 func (t Tool[In, Out]) entry(s scope) (*entry, error) {
 	name := s.prefix + t.Name
-	if t.Name == "" || !toolName.MatchString(name) {
+	if t.Name == "" || len(name) > 128 || !toolName.MatchString(name) {
 		return nil, errors.New("a name has 1 to 128 letters, digits and _ - . /")
 	}
 	if t.Func == nil {
@@ -122,7 +124,7 @@ func (t Tool[In, Out]) input(options MuxOptions) (*input, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.options.Ignore = slices.Concat(hostArguments, options.HostArguments)
+	in.options.Ignore = append(slices.Clip(hostArguments), options.HostArguments...)
 	if len(t.Adjust) > 0 {
 		in.schema, err = schema.Adjusted(reflect.TypeFor[In](), t.Adjust)
 	}

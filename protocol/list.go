@@ -54,6 +54,14 @@ func (e *Entry[T]) WithName(name string) Listing {
 // NewEntry returns the entry for value, or an error if it cannot be encoded.
 func NewEntry[T Listed[T]](value T) (*Entry[T], error) {
 	e := &Entry[T]{value: value.in(versions[0])} // a copy, since older revisions are encoded later
+	if tool, ok := any(&e.value).(*Tool); ok {
+		if err := tool.checkSchemas(); err != nil {
+			return e, err
+		}
+		if len(tool.Meta) == 0 {
+			return e, nil // nothing else can fail, and a tool that is built for a call is never listed
+		}
+	}
 	_, err := e.encoding(0)
 	return e, err
 }
@@ -81,6 +89,9 @@ func (e *Entry[T]) encoding(revision int) ([]byte, error) {
 func (e *Entry[T]) encode(v Version) ([]byte, error) {
 	if e.original != nil {
 		return e.originalIn(v)
+	}
+	if tool, ok := any(&e.value).(*Tool); ok {
+		return tool.in(v).encode()
 	}
 	return encode.Marshal(e.value.in(v))
 }

@@ -29,7 +29,15 @@ func (f Finding) String() string {
 	return fmt.Sprintf("tool %q at %q: %s (refused by %s); %s", f.Tool, f.Path, f.Problem, f.Host, f.Fix)
 }
 
-var portableToolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var nameCharacters = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+
+func isPortablePropertyName(name string) bool {
+	return len(name) <= 64 && nameCharacters.MatchString(name)
+}
+
+func isPortableToolName(name string) bool {
+	return isPortablePropertyName(name) && !strings.Contains(name, ".")
+}
 
 // Tools returns the findings for the tools of one server, in their order.
 func Tools(tools []protocol.Tool) []Finding {
@@ -37,7 +45,7 @@ func Tools(tools []protocol.Tool) []Finding {
 	seen := make(map[string]bool, len(tools))
 	inputs, outputs := map[string][]Finding{}, map[string][]Finding{}
 	for _, tool := range tools {
-		if !portableToolName.MatchString(tool.Name) {
+		if !isPortableToolName(tool.Name) {
 			findings = append(findings, Finding{tool.Name, "/name", toolName})
 		}
 		if seen[tool.Name] {

@@ -15,7 +15,6 @@ import (
 type object = map[string]any
 
 var (
-	portablePropertyName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 	// foreignSyntax finds what RE2, Python and PCRE have and ECMAScript lacks, unless it is escaped.
 	foreignSyntax = regexp.MustCompile(`(?:^|[^\\])(?:\\\\)*(?:\(\?(?:[imsxU-]+\)|P<)|\\[AzZQ]|\[:[a-z]+:\])`)
 
@@ -147,7 +146,7 @@ func (w *walk) refusedKeywords(s object) {
 	}
 	properties, _ := s["properties"].(object)
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		if !portablePropertyName.MatchString(name) {
+		if !isPortablePropertyName(name) {
 			w.report(propertyName, "properties", name)
 		}
 	}
