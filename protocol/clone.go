@@ -11,15 +11,15 @@ func CloneResult(result Result) Result {
 	switch r := result.(type) {
 	case *CallToolResult:
 		if r != nil {
-			return &CallToolResult{Content: cloneEach(r.Content, Content.Clone), StructuredContent: r.StructuredContent.Clone(), IsError: r.IsError, Meta: r.Meta.clone(), original: r.original}
+			return &CallToolResult{Content: cloneEach(r.Content, Content.Clone), StructuredContent: r.StructuredContent.Clone(), IsError: r.IsError, Meta: r.Meta.clone(), unknown: r.unknown, notError: r.notError}
 		}
 	case *ReadResourceResult:
 		if r != nil {
-			return &ReadResourceResult{Contents: cloneEach(r.Contents, ResourceContents.Clone), Cache: r.Cache, Meta: r.Meta.clone(), original: r.original}
+			return &ReadResourceResult{Contents: cloneEach(r.Contents, ResourceContents.Clone), Cache: r.Cache, Meta: r.Meta.clone(), unknown: r.unknown}
 		}
 	case *GetPromptResult:
 		if r != nil {
-			return &GetPromptResult{Description: r.Description, Messages: cloneEach(r.Messages, PromptMessage.clone), Meta: r.Meta.clone(), original: r.original}
+			return &GetPromptResult{Description: r.Description, Messages: cloneEach(r.Messages, PromptMessage.clone), Meta: r.Meta.clone(), unknown: r.unknown}
 		}
 	case RawResult:
 		return slices.Clone(r)
@@ -47,7 +47,9 @@ func (c ResourceContents) Clone() ResourceContents {
 	return c
 }
 
-func (m PromptMessage) clone() PromptMessage { return PromptMessage{m.Role, m.Content.Clone()} }
+func (m PromptMessage) clone() PromptMessage {
+	return PromptMessage{m.Role, m.Content.Clone(), m.original}
+}
 
 func (i Icon) clone() Icon {
 	i.Sizes = slices.Clone(i.Sizes)

@@ -37,6 +37,8 @@ type Content struct {
 	Link        *Resource         `json:"-"`
 	Annotations *Annotations      `json:"annotations"`
 	Meta        Meta              `json:"_meta"`
+
+	original *original[Content] // set by ParseResult
 }
 
 // Text returns text content.
@@ -61,6 +63,13 @@ func Embed(contents ResourceContents) Content {
 func Link(resource Resource) Content { return Content{Type: ContentLink, Link: &resource} }
 
 func (c *Content) appendJSON(dst []byte, v Version) ([]byte, error) {
+	if c.original != nil && c.Type == c.original.value.Type && v >= c.since() {
+		return c.original.appendJSON(dst, c, (*Content).appendAnyType)
+	}
+	return c.appendKnown(dst, v)
+}
+
+func (c *Content) appendKnown(dst []byte, v Version) ([]byte, error) {
 	if c.Type == ContentLink && c.Link != nil {
 		return c.appendLink(dst, v)
 	}
@@ -137,9 +146,18 @@ type ResourceContents struct {
 	Text     string `json:"text"`
 	Blob     []byte `json:"blob"`
 	Meta     Meta   `json:"_meta"`
+
+	original *original[ResourceContents] // set by ParseResult
 }
 
 func (c *ResourceContents) appendJSON(dst []byte, v Version) ([]byte, error) {
+	if c.original != nil {
+		return c.original.appendJSON(dst, c, (*ResourceContents).appendKnown)
+	}
+	return c.appendKnown(dst, v)
+}
+
+func (c *ResourceContents) appendKnown(dst []byte, v Version) ([]byte, error) {
 	o := encode.Begin(dst)
 	o.String("uri", c.URI)
 	o.Optional("mimeType", c.MIMEType)
@@ -177,9 +195,18 @@ func (a *Annotations) in(v Version) *Annotations {
 type PromptMessage struct {
 	Role    Role    `json:"role"`
 	Content Content `json:"content"`
+
+	original *original[PromptMessage] // set by ParseResult
 }
 
 func (m *PromptMessage) appendJSON(dst []byte, v Version) ([]byte, error) {
+	if m.original != nil && v >= m.Content.since() {
+		return m.original.appendJSON(dst, m, (*PromptMessage).appendKnown)
+	}
+	return m.appendKnown(dst, v)
+}
+
+func (m *PromptMessage) appendKnown(dst []byte, v Version) ([]byte, error) {
 	if m.Role != RoleUser && m.Role != RoleAssistant {
 		return dst, fmt.Errorf("a message has the role %q, not user or assistant", m.Role)
 	}

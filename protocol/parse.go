@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,8 +17,8 @@ import (
 // or prompts/get. The result has the type of that method, or is an
 // *[InputRequired] or a *[TaskCreated]. It keeps data, which must not change.
 //
-// Each block, content or message that is left unchanged is encoded again as it was
-// sent, and so are the members that this package does not know. In Meta, numbers,
+// What is left unchanged is encoded again as it was sent, and so are the members
+// that this package does not know, also in a block that is changed. In Meta, numbers,
 // arrays and objects are of the type [jsontext.Value], and the server's name is left out.
 func ParseResult(method string, data jsontext.Value) (Result, error) {
 	var p resultParser
@@ -49,41 +48,6 @@ func ParseResult(method string, data jsontext.Value) (Result, error) {
 		return nil, fmt.Errorf("the result of %s has the unknown resultType %.100q", method, p.resultType)
 	}
 	return result, decode.Unmarshal(data, result)
-}
-
-// An original is a result as another server sent it. It is read-only.
-type original[T any] struct {
-	parts   []originalPart[T]
-	unknown []byte // members, each after a comma
-	// notError says that the result had "isError": false.
-	notError bool
-}
-
-// An originalPart is an element of a result's array, with a copy of what it was decoded to.
-type originalPart[T any] struct {
-	data  jsontext.Value
-	value T
-	since Version // the first revision that can have it as it is
-}
-
-// appendArray adds the result's array. Elements that are unchanged get their original text.
-func (r *original[T]) appendArray(o *encode.Object, name string, elements []T, v Version, appendJSON func(*T, []byte, Version) ([]byte, error)) {
-	if r == nil {
-		array(o, name, elements, v, appendJSON)
-		return
-	}
-	const lookahead = 16 // so that finding them takes linear time, whatever has been removed
-	parts := r.parts
-	array(o, name, elements, v, func(element *T, dst []byte, v Version) ([]byte, error) {
-		for i := range parts[:min(len(parts), lookahead)] {
-			if part := &parts[i]; v >= part.since && reflect.DeepEqual(&part.value, element) {
-				parts = parts[i+1:]
-				return append(dst, part.data...), nil
-			}
-		}
-		return appendJSON(element, dst, v)
-	})
-	o.Buf = append(o.Buf, r.unknown...)
 }
 
 // A resultParser reads the members that all results have.
@@ -139,31 +103,29 @@ func (p *resultParser) readMeta() {
 }
 
 func (p *resultParser) callTool(data jsontext.Value) (Result, error) {
-	r := &CallToolResult{original: new(original[Content])}
+	r := new(CallToolResult)
 	err := p.parse(data, func(name string) bool {
 		switch name {
 		case "content":
 			for range p.Elements() {
-				block, raw := p.readContent()
-				r.Content = append(r.Content, block)
-				r.original.parts = append(r.original.parts, originalPart[Content]{raw, block.Clone(), block.since()})
+				r.Content = append(r.Content, p.readContent())
 			}
 		case "structuredContent":
 			r.StructuredContent = p.Value().Clone() // middleware may change it in place
 		case "isError":
 			kind := p.Value().Kind()
-			r.IsError, r.original.notError = kind == jsontext.KindTrue, kind == jsontext.KindFalse
+			r.IsError, r.notError = kind == jsontext.KindTrue, kind == jsontext.KindFalse
 		default:
 			return false
 		}
 		return true
 	})
-	r.Meta, r.original.unknown = p.meta, p.unknown
+	r.Meta, r.unknown = p.meta, p.unknown
 	return r, err
 }
 
 // readContent reads plain text by itself, since that is most content and may be long.
-func (p *resultParser) readContent() (block Content, raw jsontext.Value) {
+func (p *resultParser) readContent() (block Content) {
 	start, plain := p.Offset(), true
 	var text jsontext.Value
 	for name := range p.Members() {
@@ -176,14 +138,40 @@ func (p *resultParser) readContent() (block Content, raw jsontext.Value) {
 			plain = false
 		}
 	}
-	raw = p.Since(start)
+	raw := p.Since(start)
 	if !plain {
-		return decodeLeniently[Content](raw), raw
-	}
-	if text != nil {
+		block = decodeLeniently[Content](raw)
+	} else if text != nil {
 		block.Text = encode.Unquote(text)
 	}
-	return block, raw
+	block.original = &original[Content]{data: raw}
+	block.original.value = block.Clone()
+	return block
+}
+
+func (p *resultParser) readResourceContents() ResourceContents {
+	raw := p.Value()
+	contents := decodeLeniently[ResourceContents](raw)
+	contents.original = &original[ResourceContents]{data: raw}
+	contents.original.value = contents.Clone()
+	return contents
+}
+
+func (p *resultParser) readMessage() (message PromptMessage) {
+	start := p.Offset()
+	for name := range p.Members() {
+		switch name {
+		case "role":
+			message.Role = decodeLeniently[Role](p.Value())
+		case "content":
+			message.Content = p.readContent()
+		default:
+			p.Value()
+		}
+	}
+	message.original = &original[PromptMessage]{data: p.Since(start)}
+	message.original.value = message.clone()
+	return message
 }
 
 // since returns the first revision that has the block's type.
@@ -204,15 +192,12 @@ func decodeLeniently[T any](data jsontext.Value) (value T) {
 }
 
 func (p *resultParser) readResource(data jsontext.Value) (Result, error) {
-	r := &ReadResourceResult{original: new(original[ResourceContents])}
+	r := new(ReadResourceResult)
 	err := p.parse(data, func(name string) bool {
 		switch name {
 		case "contents":
 			for range p.Elements() {
-				raw := p.Value()
-				contents := decodeLeniently[ResourceContents](raw)
-				r.Contents = append(r.Contents, contents)
-				r.original.parts = append(r.original.parts, originalPart[ResourceContents]{data: raw, value: contents.Clone()})
+				r.Contents = append(r.Contents, p.readResourceContents())
 			}
 		case "ttlMs":
 			r.Cache.TTL = time.Duration(decodeLeniently[uint32](p.Value())) * time.Millisecond
@@ -223,20 +208,17 @@ func (p *resultParser) readResource(data jsontext.Value) (Result, error) {
 		}
 		return true
 	})
-	r.Meta, r.original.unknown = p.meta, p.unknown
+	r.Meta, r.unknown = p.meta, p.unknown
 	return r, err
 }
 
 func (p *resultParser) getPrompt(data jsontext.Value) (Result, error) {
-	r := &GetPromptResult{original: new(original[PromptMessage])}
+	r := new(GetPromptResult)
 	err := p.parse(data, func(name string) bool {
 		switch name {
 		case "messages":
 			for range p.Elements() {
-				raw := p.Value()
-				message := decodeLeniently[PromptMessage](raw)
-				r.Messages = append(r.Messages, message)
-				r.original.parts = append(r.original.parts, originalPart[PromptMessage]{raw, message.clone(), message.Content.since()})
+				r.Messages = append(r.Messages, p.readMessage())
 			}
 		case "description":
 			r.Description = p.String()
@@ -245,7 +227,7 @@ func (p *resultParser) getPrompt(data jsontext.Value) (Result, error) {
 		}
 		return true
 	})
-	r.Meta, r.original.unknown = p.meta, p.unknown
+	r.Meta, r.unknown = p.meta, p.unknown
 	return r, err
 }
 
@@ -269,32 +251,13 @@ func (e *Entry[T]) With(value T) (*Entry[T], error) {
 	if e.original == nil {
 		return NewEntry(value)
 	}
-	before, errBefore := membersOf(e.value)
-	after, errAfter := membersOf(value)
-	members, err := membersOf(jsontext.Value(e.original))
-	if err := cmp.Or(errBefore, errAfter, err); err != nil {
+	before, errBefore := encode.Marshal(e.value)
+	after, errAfter := encode.Marshal(value)
+	if err := cmp.Or(errBefore, errAfter); err != nil {
 		return nil, err
 	}
-	for name := range before {
-		if after[name] == nil {
-			delete(members, name)
-		}
-	}
-	for name, changed := range after {
-		if !bytes.Equal(before[name], changed) {
-			members[name] = changed
-		}
-	}
-	data, err := encode.Marshal(members)
+	data, err := withChanges(e.original, before, after)
 	return &Entry[T]{value: value, original: data}, err
-}
-
-func membersOf(object any) (members map[string]jsontext.Value, err error) {
-	data, err := encode.Marshal(object)
-	if err == nil {
-		err = decode.Unmarshal(data, &members)
-	}
-	return members, err
 }
 
 // originalIn returns the entry as it was sent, but without an output schema that
@@ -310,8 +273,8 @@ func (e *Entry[T]) originalIn(v Version) ([]byte, error) {
 	if v >= V20250618 && decodeLeniently[typed](tool.OutputSchema).Type == "object" {
 		return e.original, nil
 	}
-	members, err := membersOf(jsontext.Value(e.original))
-	if err != nil {
+	var members map[string]jsontext.Value
+	if err := decode.Unmarshal(e.original, &members); err != nil {
 		return nil, err
 	}
 	delete(members, "outputSchema")

@@ -13,7 +13,9 @@ type CallToolResult struct {
 	IsError           bool           `json:"isError,omitzero"`
 	Meta              Meta           `json:"_meta,omitzero"`
 
-	original *original[Content] // set by ParseResult
+	// These are set by ParseResult.
+	unknown  []byte // members, each after a comma
+	notError bool   // the result had "isError": false
 }
 
 // SetStructured makes value the structured content. Any text block that repeats
@@ -45,7 +47,8 @@ func canonical(data []byte) string {
 // AppendJSON implements [Result].
 func (r *CallToolResult) AppendJSON(dst []byte, v Version) ([]byte, error) {
 	o := encode.Begin(dst)
-	r.original.appendArray(&o, "content", r.Content, v, (*Content).appendJSON)
+	array(&o, "content", r.Content, v, (*Content).appendJSON)
+	o.Buf = append(o.Buf, r.unknown...)
 	switch {
 	case len(r.StructuredContent) == 0 || v < V20250618:
 	case v.Stateless() || r.StructuredContent.Kind() == jsontext.KindBeginObject:
@@ -57,7 +60,7 @@ func (r *CallToolResult) AppendJSON(dst []byte, v Version) ([]byte, error) {
 	}
 	if r.IsError {
 		o.Raw("isError", "true")
-	} else if r.original != nil && r.original.notError {
+	} else if r.notError {
 		o.Raw("isError", "false")
 	}
 	return o.End()
@@ -69,13 +72,14 @@ type ReadResourceResult struct {
 	Cache    CacheHint          `json:"-"`
 	Meta     Meta               `json:"_meta,omitzero"`
 
-	original *original[ResourceContents] // set by ParseResult
+	unknown []byte // as in a CallToolResult
 }
 
 // AppendJSON implements [Result].
 func (r *ReadResourceResult) AppendJSON(dst []byte, v Version) ([]byte, error) {
 	o := encode.Begin(dst)
-	r.original.appendArray(&o, "contents", r.Contents, v, (*ResourceContents).appendJSON)
+	array(&o, "contents", r.Contents, v, (*ResourceContents).appendJSON)
+	o.Buf = append(o.Buf, r.unknown...)
 	addCache(&o, r.Cache, v)
 	return o.End()
 }
@@ -86,14 +90,15 @@ type GetPromptResult struct {
 	Messages    []PromptMessage `json:"messages"`
 	Meta        Meta            `json:"_meta,omitzero"`
 
-	original *original[PromptMessage] // set by ParseResult
+	unknown []byte // as in a CallToolResult
 }
 
 // AppendJSON implements [Result].
 func (r *GetPromptResult) AppendJSON(dst []byte, v Version) ([]byte, error) {
 	o := encode.Begin(dst)
 	o.Optional("description", r.Description)
-	r.original.appendArray(&o, "messages", r.Messages, v, (*PromptMessage).appendJSON)
+	array(&o, "messages", r.Messages, v, (*PromptMessage).appendJSON)
+	o.Buf = append(o.Buf, r.unknown...)
 	return o.End()
 }
 

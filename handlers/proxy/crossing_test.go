@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -36,7 +37,7 @@ func scripted(t *testing.T, reply func(r *http.Request, method, params string) s
 			w.WriteHeader(map[bool]int{true: http.StatusAccepted, false: http.StatusMethodNotAllowed}[r.Method == http.MethodPost])
 			return
 		}
-		member := `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"scripted","version":"1"}}`
+		member := `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"prompts":{},"resources":{}},"serverInfo":{"name":"scripted","version":"1"}}`
 		if message.Method != protocol.MethodInitialize {
 			member = reply(r, message.Method, string(message.Params))
 		}
@@ -163,8 +164,55 @@ func TestMiddlewareHoldsForProxiedItems(t *testing.T) {
 		}
 	}, pipeline.Edit{Item: "x_odd", Description: "Edited", Arguments: object{"n": 5}}))
 	holds(t, raw(t, c, protocol.MethodListTools, `{}`), `"description":"Edited"`, `"x-new":[1.0]`)
-	holds(t, raw(t, c, protocol.MethodCallTool, call), `"text":"SECRET"`, `{"type":"hologram","data":{"depth":3}}`, oddRest)
+	holds(t, raw(t, c, protocol.MethodCallTool, call), `"text":"SECRET"`, `"x-new":123456789012345678901234567890`, `{"type":"hologram","data":{"depth":3}}`, oddRest)
 	holds(t, <-calls, `"arguments":{"n":5}`)
+}
+
+func TestWhatMiddlewareEditsKeepsItsUnknownFields(t *testing.T) {
+	const text = `{"type":"text","text":"old","x-text":1.0}`
+	const file = `{"uri":"doc://a","text":"old","x-file":2.0}`
+	upstream := scripted(t, func(*http.Request, string, string) string {
+		return `"result":{"tools":[{"name":"a","inputSchema":{}}],"prompts":[{"name":"a"}],"resources":[{"name":"a","uri":"doc://a"}],"resourceTemplates":[],` +
+			`"contents":[` + file + `],"messages":[{"role":"user","x-message":3.0,"content":` + text + `}],` +
+			`"content":[{"type":"text","text":"gone","x-gone":1},{"type":"text","text":"replaced","x-gone":2},` +
+			`{"type":"resource","x-block":4.0,"resource":` + file + `,"annotations":{"priority":1,"x-note":5.0},"_meta":{"big":9007199254740993,"gone":1}},` +
+			`{"type":"resource_link","uri":"doc://old","name":"a","x-link":6.0},{"type":"hologram","depth":7.0,"text":"old"}]}`
+	})
+	srv := gateway(t, "", proxy.New(upstream))
+	srv.Use(func(next pipeline.Handler) pipeline.Handler {
+		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			result, err := next.ServeMCP(ctx, req)
+			switch r := result.(type) {
+			case *protocol.CallToolResult:
+				embedded, link, unknown := r.Content[2], r.Content[3], r.Content[4]
+				embedded.Resource.Text, embedded.Annotations.Priority, link.Link.URI, unknown.Text = "new", nil, "doc://new", "new"
+				delete(embedded.Meta, "gone")
+				r.Content = []protocol.Content{unknown, protocol.Text("another"), link, embedded}
+			case *protocol.ReadResourceResult:
+				r.Contents[0].Text = "new"
+			case *protocol.GetPromptResult:
+				r.Messages[0].Content.Text = "new"
+			}
+			return result, err
+		})
+	})
+	c := dial(t, serve(t, srv), client.Options{})
+	for _, test := range []struct {
+		method, member string
+		kept           []string
+	}{
+		{protocol.MethodCallTool, "content", []string{`"x-block":4.0`, `"x-file":2.0`, `"x-note":5.0`, `"big":9007199254740993`, `"x-link":6.0`, `"depth":7.0`, `"hologram"`}},
+		{protocol.MethodReadResource, "contents", []string{`"x-file":2.0`}},
+		{protocol.MethodGetPrompt, "messages", []string{`"x-message":3.0`, `"x-text":1.0`}},
+	} {
+		var result map[string]jsontext.Value
+		_ = json.Unmarshal([]byte(raw(t, c, test.method, `{"name":"a","uri":"doc://a"}`)), &result)
+		got := string(result[test.member])
+		holds(t, got, append(test.kept, `"text":"new"`)...)
+		if regexp.MustCompile(`old|gone|priority`).MatchString(got) {
+			t.Errorf("what middleware removed is in %s", got)
+		}
+	}
 }
 
 func answersWith(name string) func(context.Context, protocol.ElicitParams) (protocol.ElicitResult, error) {
