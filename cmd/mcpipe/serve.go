@@ -53,6 +53,7 @@ func serveCommand(con *console) *cobra.Command {
 	flags.StringVar(&s.single.Transport, "transport", "", "reach the URL only by http, sse or websocket")
 	flags.StringVar((*string)(&s.upstreams.defaults.Version), "revision", "", "speak only this MCP revision upstream, such as 2025-11-25")
 	flags.DurationVar(&s.upstreams.defaults.Timeout, "connect-timeout", 10*time.Second, "leave an upstream's items out while it takes longer than this to start or to list them")
+	flags.BoolVar(&s.upstreams.defaults.TrustAddresses, "trust-addresses", false, "without auth, take each remote address for one person, whose state upstream is kept")
 	flags.StringVar(&s.pinsFile, "pins", "", "keep each tool's definition in `FILE`, and withhold one that changes")
 	flags.StringSliceVar(&s.allow, "allow", nil, "serve only the items whose name or URI matches `PATTERN`, such as 'github_*'; repeatable")
 	flags.StringSliceVar(&s.deny, "deny", nil, "hide the items whose name or URI matches `PATTERN`; repeatable")

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
-	"sync"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
@@ -109,7 +108,7 @@ func (u *upstreams) upstream(server hostconfig.Server, keepNames bool) proxy.Ups
 		return upstream
 	}
 	upstream.URL, upstream.Transport, upstream.Header = server.URL, server.Transport, server.Header
-	login, err := loginFor([]string{server.URL}, oauth.Options{Base: pooledTransport()})
+	login, err := loginFor([]string{server.URL}, oauth.Options{Base: proxy.DefaultTransport()})
 	if err == nil && server.Header.Get("Authorization") == "" {
 		upstream.HTTPClient = &http.Client{Transport: &loginHint{next: login, url: server.URL, logger: u.logger}}
 	}
@@ -146,13 +145,6 @@ func findProgram(server hostconfig.Server) string {
 	}
 	return program
 }
-
-// pooledTransport keeps more idle connections than the 2 of net/http, since all calls go to a few hosts.
-var pooledTransport = sync.OnceValue(func() http.RoundTripper {
-	pooled := http.DefaultTransport.(*http.Transport).Clone()
-	pooled.MaxIdleConns, pooled.MaxIdleConnsPerHost = 1024, 256
-	return pooled
-})
 
 // A loginHint logs the command to run when an upstream begins to ask for a token.
 type loginHint struct {

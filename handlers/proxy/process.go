@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"sync"
 
 	"github.com/mcpipe/mcpipe/client"
 )
@@ -14,13 +13,8 @@ func startProcess(ctx context.Context, cmd *exec.Cmd, options client.Options) (*
 	if cmd.Stderr == nil {
 		cmd.Stderr = os.Stderr
 	}
-	tieToParent(cmd)
+	killRest := tieToParent(cmd)
 	c, err := client.Start(ctx, cmd, options)
-	killRest := sync.OnceFunc(func() {
-		if cmd.Process != nil {
-			killGroup(cmd)
-		}
-	})
 	if err != nil {
 		killRest()
 		return nil, nil, err

@@ -4,6 +4,5 @@ package proxy
 
 import "os/exec"
 
-// Without process groups, only the child itself is ended.
-func tieToParent(*exec.Cmd) {}
-func killGroup(*exec.Cmd)   {}
+// tieToParent does nothing here. Without process groups, only the child itself is ended.
+func tieToParent(*exec.Cmd) (killGroup func()) { return func() {} }

@@ -25,49 +25,13 @@ var (
 	errFull = errors.New("all of its sessions are in use")
 )
 
-// An owner is whom an upstream session serves.
-type owner struct {
-	caller  string // the [pipeline.Caller.Key]
-	session string // the id of the client's session, if it has one
-	// capabilities are those of a client without a session. An upstream session has only one set.
-	capabilities string
-	stateless    bool // the upstream keeps no state, so the owner's clients may be many
-}
-
-func (u *upstream) ownerOf(req *pipeline.Request) owner {
-	if u.stateless.Load() {
-		return u.statelessOwner(req.Caller())
-	}
-	if req.ConnectionID != "" {
-		return owner{caller: req.Caller().Key(), session: req.ConnectionID}
-	}
-	return owner{caller: req.Caller().Key(), capabilities: string(handshakeCapabilities(req))}
-}
-
-func (u *upstream) statelessOwner(caller *pipeline.Caller) owner {
-	if u.URL != "" && u.Credentials == nil {
-		return owner{stateless: true}
-	}
-	return owner{caller: caller.Key(), stateless: true}
-}
-
-// audience returns the clients of the owner, or nil if those cannot be told from others.
-func (o owner) audience() *pipeline.Audience {
-	switch {
-	case o.session != "":
-		return &pipeline.Audience{Session: o.session}
-	case o.caller != "":
-		return &pipeline.Audience{Caller: o.caller}
-	}
-	return nil
-}
-
 // A session is one owner's use of an upstream. Its goroutine keeps it connected
 // until it is idle or ended.
 type session struct {
 	upstream     *upstream
 	caller       atomic.Pointer[pipeline.Caller] // of its latest request
 	capabilities []byte
+	ifStateless  owner // its owner, should the upstream turn out to keep no state
 	from         *pipeline.Server
 	lifetime     context.Context
 	end          context.CancelFunc
@@ -77,6 +41,7 @@ type session struct {
 	attempt  *attempt
 	users    int
 	lastUsed time.Time
+	answered bool // the request that it was started for has ended
 }
 
 // An attempt is the opening of a connection. conn and err are set before done is closed.
@@ -160,11 +125,15 @@ func (u *upstream) enter(req *pipeline.Request, o owner) (*session, *attempt, er
 		}
 		s = &session{upstream: u, owner: o, capabilities: handshakeCapabilities(req), from: req.Server, attempt: u.newAttempt()}
 		s.lifetime, s.end = context.WithCancel(u.lifetime)
+		s.ifStateless = u.statelessOwner(req)
 		s.caller.Store(req.Caller())
 		if !u.proxy.start(s.run) {
 			return nil, nil, errClosed
 		}
 		u.sessions[o] = s
+		if o.request != nil {
+			context.AfterFunc(o.request.Context(), s.noteAnswered)
+		}
 	}
 	s.caller.Store(req.Caller())
 	s.users++
@@ -176,25 +145,38 @@ func (s *session) leave() {
 	defer s.upstream.mu.Unlock()
 	s.users--
 	s.lastUsed = time.Now()
-	if s.users == 0 && s.upstream.sessions[s.owner] != s {
-		s.end()
+	s.endIfUnwantedLocked()
+}
+
+func (s *session) noteAnswered() {
+	s.upstream.mu.Lock()
+	defer s.upstream.mu.Unlock()
+	s.answered = true
+	s.endIfUnwantedLocked()
+}
+
+// endIfUnwantedLocked ends a session that nobody uses, if no later request can come to it.
+func (s *session) endIfUnwantedLocked() {
+	spent := s.answered && s.owner.request != nil
+	if s.users == 0 && (spent || s.upstream.sessions[s.owner] != s) {
+		s.removeLocked()
 	}
 }
 
 // evictLocked ends the session that has been unused the longest, among those of
 // the callers that have the most. It reports false if all are in use.
 func (u *upstream) evictLocked() bool {
-	held := map[string]int{}
+	held := map[owner]int{}
 	for o := range u.sessions {
-		held[o.caller]++
+		held[o.holder()]++
 	}
 	var chosen *session
 	for o, s := range u.sessions {
 		if s.users > 0 {
 			continue
 		}
-		if chosen == nil || held[o.caller] > held[chosen.owner.caller] ||
-			held[o.caller] == held[chosen.owner.caller] && s.lastUsed.Before(chosen.lastUsed) {
+		if chosen == nil || held[o.holder()] > held[chosen.owner.holder()] ||
+			held[o.holder()] == held[chosen.owner.holder()] && s.lastUsed.Before(chosen.lastUsed) {
 			chosen = s
 		}
 	}
@@ -228,7 +210,9 @@ func (s *session) currentOwner() owner {
 }
 
 func (s *session) announce(kinds ...pipeline.Kind) {
-	s.upstream.proxy.announce(s.currentOwner().audience(), kinds...)
+	if o := s.currentOwner(); o.request == nil { // or else no other request sees those lists
+		s.upstream.proxy.announce(o.audience(), kinds...)
+	}
 }
 
 func (s *session) warn(err error) *zerolog.Event {
@@ -343,7 +327,7 @@ func (s *session) noteEra(stateless bool) bool {
 	case s.owner.stateless == stateless || u.sessions[s.owner] != s:
 	case stateless:
 		delete(u.sessions, s.owner)
-		s.owner = u.statelessOwner(s.caller.Load())
+		s.owner = s.ifStateless
 		if u.sessions[s.owner] == nil {
 			u.sessions[s.owner] = s
 		} else if s.users == 0 { // otherwise it ends with its last user

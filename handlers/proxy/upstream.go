@@ -51,6 +51,11 @@ type Upstream struct {
 	// Pins, if set, withholds a tool whose definition has changed until that is approved.
 	Pins *Pins
 
+	// TrustAddresses takes each remote address for one person, as on a private
+	// network. Anonymous requests that have no session then keep their state upstream.
+	// Without it, only those from this machine do, and any other is served by itself.
+	TrustAddresses bool
+
 	// Sessions bounds the sessions or processes at one time: by default 1,000, or 64 for a Command.
 	Sessions int
 	// Idle is how long one of them lasts without a request or a subscription; 30 minutes by default.
@@ -96,7 +101,7 @@ func newUpstream(p *Proxy, settings Upstream) (*upstream, error) {
 	u.Sessions = cmp.Or(u.Sessions, 1000)
 	u.Idle = cmp.Or(u.Idle, 30*time.Minute)
 	u.Timeout = cmp.Or(u.Timeout, 10*time.Second)
-	u.HTTPClient = cmp.Or(u.HTTPClient, defaultHTTPClient())
+	u.HTTPClient = cmp.Or(u.HTTPClient, &http.Client{Transport: DefaultTransport()})
 	if u.Name != "" && !u.KeepNames {
 		u.prefix = acceptedName(u.Name, maxUpstreamName) + "_"
 	}
@@ -134,16 +139,19 @@ func (u *Upstream) check() error {
 	return nil
 }
 
-// defaultHTTPClient keeps more idle connections than the 2 of net/http, since all calls go to a few hosts.
-var defaultHTTPClient = sync.OnceValue(func() *http.Client {
+// DefaultTransport returns the transport of an upstream that has no HTTPClient, to
+// build one on. It keeps more idle connections than the 2 of net/http, since all calls go to a few hosts.
+func DefaultTransport() http.RoundTripper { return pooledTransport() }
+
+var pooledTransport = sync.OnceValue(func() http.RoundTripper {
 	standard, ok := http.DefaultTransport.(*http.Transport)
 	if !ok {
-		return http.DefaultClient
+		return http.DefaultTransport
 	}
 	pooled := standard.Clone()
 	pooled.MaxIdleConns, pooled.MaxIdleConnsPerHost = 1024, 256
 	pooled.ReadBufferSize, pooled.WriteBufferSize = 16<<10, 16<<10
-	return &http.Client{Transport: pooled}
+	return pooled
 })
 
 // fullPrefix returns what clients see before the upstream's names.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -32,15 +33,45 @@ func tool[Out any](name string, call func(context.Context) (Out, error)) handler
 
 var sessionTool = tool("session", func(ctx context.Context) (string, error) { return pipeline.FromContext(ctx).ConnectionID, nil })
 
-// TestMain lets the test binary be a child process.
+// TestMain lets the test binary be a child process, or a gateway with such a child.
 func TestMain(m *testing.M) {
-	if os.Getenv("PROXY_TEST_CHILD") == "" {
-		os.Exit(m.Run())
-	}
 	srv := mcpipe.New("child", "1")
-	srv.MustAdd(tool("pid", func(context.Context) (int, error) { return os.Getpid(), nil }),
-		tool("exit", func(context.Context) (int, error) { os.Exit(0); return 0, nil }))
+	switch os.Getenv("PROXY_TEST_CHILD") {
+	case "":
+		os.Exit(m.Run())
+	case "gateway":
+		srv.Mount("", proxy.New(proxy.Upstream{Timeout: time.Minute, Command: childCommand}))
+	default:
+		srv.MustAdd(tool("pid", func(context.Context) (int, error) { return os.Getpid(), nil }),
+			tool("exit", func(context.Context) (int, error) { os.Exit(0); return 0, nil }), handlers.Tool[named, int]{Name: "spawn", Func: spawn})
+	}
 	_ = srv.ServeStdio(context.Background())
+}
+
+func childCommand(*pipeline.Caller) *exec.Cmd {
+	cmd := exec.CommandContext(context.Background(), os.Args[0])
+	cmd.Env = []string{"PROXY_TEST_CHILD=1", "GORACE=atexit_sleep_ms=0", "PATH=" + os.Getenv("PATH")}
+	return cmd
+}
+
+// spawn starts a process that never reads its input, and that holds open a connection to that address.
+func spawn(ctx context.Context, address named) (int, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.Name)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	file, err := conn.(*net.TCPConn).File()
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	cmd := exec.CommandContext(context.Background(), "sleep", "120")
+	cmd.Stdout = file
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	return cmd.Process.Pid, nil
 }
 
 func call[Out any](t *testing.T, c *client.Client, name string) Out {
@@ -77,12 +108,7 @@ func TestSessionsAreNotShared(t *testing.T) {
 	closed := make(chan string, 100)
 	upstream := mcpipe.New("a", "1", mcpipe.Options{OnClose: func(s pipeline.Session) { closed <- s.ID() }})
 	upstream.MustAdd(sessionTool, tool("ask", askName))
-	overPipe := func(context.Context, *pipeline.Caller) (transport.Conn, error) {
-		near, far := transport.Pipe()
-		go func() { _ = upstream.ServeConn(context.Background(), far) }()
-		return near, nil
-	}
-	as := withCallers(t, gateway(t, "", proxy.New(proxy.Upstream{Dial: overPipe, Version: protocol.V20251125})))
+	as := withCallers(t, gateway(t, "", proxy.New(proxy.Upstream{Dial: overPipe(upstream), Version: protocol.V20251125})))
 	clients := []*client.Client{as("ada", protocol.V20251125), as("ada", protocol.V20251125), as("ada", protocol.V20260728), as("bob", protocol.V20260728)}
 	var ids []string
 	for _, c := range clients {
@@ -135,11 +161,7 @@ func TestALostSessionIsOpenedAgain(t *testing.T) {
 }
 
 func TestAChildServesOneCallerIsRestartedAndEndsWithTheServer(t *testing.T) {
-	srv := gateway(t, "", proxy.New(proxy.Upstream{Timeout: time.Minute, Command: func(*pipeline.Caller) *exec.Cmd {
-		cmd := exec.CommandContext(context.Background(), os.Args[0])
-		cmd.Env = []string{"PROXY_TEST_CHILD=1", "GORACE=atexit_sleep_ms=0"}
-		return cmd
-	}}))
+	srv := gateway(t, "", proxy.New(proxy.Upstream{Timeout: time.Minute, Command: childCommand}))
 	as := withCallers(t, srv)
 	ada, bob := as("ada", protocol.V20260728), as("bob", protocol.V20260728)
 	first, other := call[int](t, ada, "pid"), call[int](t, bob, "pid")
@@ -162,13 +184,11 @@ func TestABrokenUpstreamCostsOnlyItsOwnItemsAndComesBack(t *testing.T) {
 	var up atomic.Bool
 	flaky, pages := library(t, "flaky"), 0
 	srv := gateway(t, "", proxy.New(
-		proxy.Upstream{Name: "flaky", Dial: func(context.Context, *pipeline.Caller) (transport.Conn, error) {
+		proxy.Upstream{Name: "flaky", Dial: func(ctx context.Context, caller *pipeline.Caller) (transport.Conn, error) {
 			if !up.Load() {
 				return nil, errors.New("down")
 			}
-			near, far := transport.Pipe()
-			go func() { _ = flaky.ServeConn(context.Background(), far) }()
-			return near, nil
+			return overPipe(flaky)(ctx, caller)
 		}},
 		proxy.Upstream{Name: "hung", Timeout: 50 * time.Millisecond, Dial: func(ctx context.Context, _ *pipeline.Caller) (transport.Conn, error) {
 			<-ctx.Done()
