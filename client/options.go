@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -69,6 +70,9 @@ type Options struct {
 	// NoTasks leaves out the tasks extension. With it declared, a call that the
 	// server turns into a task returns when the task has ended.
 	NoTasks bool
+	// Apps declares the extension MCP Apps, for a host that shows them. Such a client
+	// also gets the tools that only apps may call, and must keep those from its model.
+	Apps bool
 	// MessageBytes bounds one message from the server; 16 MiB by default.
 	MessageBytes int
 }
@@ -115,6 +119,11 @@ func (o *Options) capabilities(v protocol.Version) any {
 	c.Sampling, c.Roots = supported(o.Sample != nil), supported(o.Roots != nil)
 	if v.Stateless() && !o.NoTasks {
 		c.Extensions = map[string]jsontext.Value{protocol.ExtensionTasks: jsontext.Value("{}")}
+	}
+	if o.Apps {
+		extensions := map[string]jsontext.Value{protocol.ExtensionApps: protocol.AppSettings()}
+		maps.Copy(extensions, c.Extensions)
+		c.Extensions = extensions
 	}
 	return c
 }

@@ -112,6 +112,7 @@ type entry struct {
 	fields   []schema.Field // the arguments of a prompt, or the variables of a template
 	template *uritemplate.Template
 	rows     rowLister // nil unless a template lists its resources
+	app      *entry    // the resource of a tool's App, which comes and goes with the tool
 }
 
 // A common holds the fields that every definition has.

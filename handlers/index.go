@@ -45,9 +45,22 @@ func (x *index) get(kind pipeline.Kind, name string) *entry {
 	return e
 }
 
+// removable returns the item of that kind and name, or nil if there is none or if it is a tool's app.
+func (x *index) removable(kind pipeline.Kind, name string) *entry {
+	if e := x.get(kind, name); e != nil && e.Tools == nil {
+		return e
+	}
+	return nil
+}
+
 func (x *index) add(e *entry) error {
 	if x.get(e.Kind, e.Name) != nil {
 		return fmt.Errorf("%s %q is already registered", e.Kind, e.Name)
+	}
+	if e.app != nil {
+		if err := x.add(e.app); err != nil {
+			return err
+		}
 	}
 	switch e.Kind {
 	case pipeline.KindResource:
@@ -70,6 +83,9 @@ func (x *index) add(e *entry) error {
 
 func (x *index) remove(e *entry) {
 	x.of(e.Kind).Delete(e.Name)
+	if e.app != nil {
+		x.remove(e.app)
+	}
 	switch e.Kind {
 	case pipeline.KindResource:
 		x.byPlainURI.Delete(catalog.PlainURI(e.Name))

@@ -32,6 +32,7 @@ func ParseListing(kind pipeline.Kind, listing jsontext.Value) (*pipeline.Entry, 
 		var tool protocol.Tool
 		tool, err = parseInto[protocol.Tool](entry, listing)
 		entry.Annotations, entry.Input = tool.Annotations, newForeignInput(tool.InputSchema)
+		entry.App, entry.Visibility = parseAppMeta(tool.Meta)
 		headers, _ := schema.FindHeaders(tool.InputSchema) // with marks that are invalid, none is mirrored
 		for _, header := range headers {
 			entry.Headers = append(entry.Headers, protocol.ParamHeader(header))

@@ -99,7 +99,7 @@ func (m *Mux) put(definitions []Definition, replace bool) error {
 	defer m.mu.Unlock()
 	var removed []*entry
 	for _, e := range added {
-		if old := m.items.get(e.Kind, e.Name); old != nil && replace {
+		if old := m.items.removable(e.Kind, e.Name); old != nil && replace {
 			m.items.remove(old)
 			removed = append(removed, old)
 		}
@@ -125,10 +125,11 @@ func (m *Mux) undo(added, removed []*entry) {
 
 // Remove removes an item, and reports whether there was one. Calls to it that
 // are running finish. A resource's name is its URI, and a template's its URI template.
+// An [App] is removed only with its tool.
 func (m *Mux) Remove(kind pipeline.Kind, name string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	e := m.items.get(kind, name)
+	e := m.items.removable(kind, name)
 	if e != nil {
 		m.items.remove(e)
 		m.publish([]*entry{e})
@@ -139,9 +140,12 @@ func (m *Mux) Remove(kind pipeline.Kind, name string) bool {
 // publish makes a change visible to requests, and has it announced.
 func (m *Mux) publish(changed []*entry) {
 	m.snapshot.Store(nil)
-	entries := make([]*pipeline.Entry, len(changed))
-	for i, e := range changed {
-		entries[i] = &e.Entry
+	entries := make([]*pipeline.Entry, 0, len(changed))
+	for _, e := range changed {
+		entries = append(entries, &e.Entry)
+		if e.app != nil {
+			entries = append(entries, &e.app.Entry)
+		}
 	}
 	wiring.Of(m).Changed(entries)
 }

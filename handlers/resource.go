@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -30,7 +31,7 @@ type Resource[Out any] struct {
 	Size        int64
 	Annotations *protocol.Annotations
 	Icons       []protocol.Icon
-	Meta        protocol.Meta
+	Meta        protocol.Meta      // sent as _meta, in lists and with the contents
 	Cache       protocol.CacheHint // never public behind a filter
 
 	Tags     []string
@@ -59,7 +60,7 @@ func (r Resource[Out]) entry(s scope) (*entry, error) {
 	if r.Func == nil {
 		return nil, errNoFunc
 	}
-	read, err := newReader[Out](s, r.MIMEType, r.Cache)
+	read, err := newReader[Out](s, r.MIMEType, r.Meta, r.Cache)
 	if err != nil {
 		return nil, err
 	}
@@ -80,11 +81,12 @@ func (r Resource[Out]) entry(s scope) (*entry, error) {
 type reader struct {
 	output
 	mimeType string
+	meta     protocol.Meta
 	cache    protocol.CacheHint
 }
 
-func newReader[Out any](s scope, mimeType string, cache protocol.CacheHint) (*reader, error) {
-	r := &reader{output{compact: s.options.CompactJSON, marshal: marshalerOf[Out]()}, mimeType, cache}
+func newReader[Out any](s scope, mimeType string, meta protocol.Meta, cache protocol.CacheHint) (*reader, error) {
+	r := &reader{output{compact: s.options.CompactJSON, marshal: marshalerOf[Out]()}, mimeType, maps.Clone(meta), cache}
 	switch zero := any(*new(Out)); zero.(type) {
 	case nil, protocol.ResourceContents, []protocol.ResourceContents:
 	default:
@@ -126,10 +128,21 @@ func (r *reader) result(req *pipeline.Request, value any, err error) (pipeline.R
 	}
 	for i := range contents {
 		c := &contents[i]
+		c.Meta = r.metaFor(c)
 		*c = c.Clone() // middleware may change what the function gives to every caller
 		c.URI, c.MIMEType = cmp.Or(c.URI, req.Name()), r.mimeTypeFor(c)
 	}
 	return &protocol.ReadResourceResult{Contents: contents, Cache: r.cache}, nil
+}
+
+// metaFor returns the definition's _meta, with the members that c has in place of its own.
+func (r *reader) metaFor(c *protocol.ResourceContents) protocol.Meta {
+	if len(r.meta) == 0 {
+		return c.Meta
+	}
+	meta := maps.Clone(r.meta)
+	maps.Copy(meta, c.Meta)
+	return meta
 }
 
 func (r *reader) mimeTypeFor(c *protocol.ResourceContents) string {

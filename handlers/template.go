@@ -33,7 +33,7 @@ type Template[Vars, Out any] struct {
 	MIMEType    string // follows from Out by default
 	Annotations *protocol.Annotations
 	Icons       []protocol.Icon
-	Meta        protocol.Meta
+	Meta        protocol.Meta      // sent as _meta, in the list of templates and with the contents
 	Cache       protocol.CacheHint // never public behind a filter
 
 	Tags     []string
@@ -73,7 +73,7 @@ func (t Template[Vars, Out]) entry(s scope) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	read, err := newReader[Out](s, t.MIMEType, t.Cache)
+	read, err := newReader[Out](s, t.MIMEType, t.Meta, t.Cache)
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,11 @@ type Tool[In, Out any] struct {
 	Icons       []protocol.Icon
 	Meta        protocol.Meta // sent to clients as _meta
 
+	// App is a page in which hosts show the tool's results.
+	App *App
+	// Visibility keeps the tool from the model, or from apps.
+	Visibility Visibility
+
 	// Tags and Metadata are for middleware, and stay on the server.
 	Tags     []string
 	Metadata map[string]string
@@ -107,8 +112,18 @@ func (t Tool[In, Out]) entry(s scope) (*entry, error) {
 	for _, header := range in.schema.Headers() {
 		e.item.Headers = append(e.item.Headers, protocol.ParamHeader(header))
 	}
+	if t.App != nil {
+		if err := t.App.attach(s, e, common{tags: t.Tags, metadata: t.Metadata}); err != nil {
+			return nil, fmt.Errorf("App: %w", err)
+		}
+	}
+	e.item.Visibility = t.Visibility
+	meta, err := withAppMeta(t.Meta, e.Item)
+	if err != nil {
+		return nil, err
+	}
 	return e, list(e, protocol.Tool{
-		Name: name, Title: t.Title, Description: t.Description, Annotations: e.item.Annotations, Icons: t.Icons, Meta: t.Meta,
+		Name: name, Title: t.Title, Description: t.Description, Annotations: e.item.Annotations, Icons: t.Icons, Meta: meta,
 		InputSchema: in.JSON(), OutputSchema: out.published, ObjectOutputSchema: out.publishedObject,
 	})
 }

@@ -49,6 +49,8 @@ type Options struct {
 	Roots   []protocol.Root
 	// NoTasks leaves out the tasks extension.
 	NoTasks bool
+	// Apps declares the extension MCP Apps, which tools that only apps may call need.
+	Apps bool
 }
 
 // Eras runs test twice, as subtests: with the newest revision, and with the last
@@ -111,7 +113,7 @@ func Dial(ctx context.Context, srv *mcpipe.Server, options ...Options) (*Client,
 	o := append(options, Options{})[0]
 	c := new(Client)
 	settings := client.Options{
-		Info: protocol.Implementation{Name: "mcptest"}, Version: cmp.Or(o.Version, protocol.Versions()[0]), NoTasks: o.NoTasks,
+		Info: protocol.Implementation{Name: "mcptest"}, Version: cmp.Or(o.Version, protocol.Versions()[0]), NoTasks: o.NoTasks, Apps: o.Apps,
 		LogLevel: protocol.LevelDebug, OnNotification: c.record, OnProgress: func(protocol.ProgressParams) {},
 	}
 	if err := c.script.load(o, &settings); err != nil {

@@ -33,6 +33,13 @@ type Item struct {
 	Metadata    map[string]string         `json:"metadata,omitzero"`
 	Annotations *protocol.ToolAnnotations `json:"annotations,omitzero"`
 
+	// App is the URI of the page that shows a tool's results, and Visibility says who may call the tool.
+	App        string              `json:"app,omitzero"`
+	Visibility protocol.Visibility `json:"visibility,omitzero"`
+	// Tools are set for a resource that is the app of those tools. Filters are
+	// asked about them in its place, and it is visible if one of them is.
+	Tools []*Item `json:"tools,omitzero"`
+
 	Input   Schema                 `json:"-"` // nil if it takes no arguments
 	Headers []protocol.ParamHeader `json:"-"` // arguments that HTTP clients mirror
 	Task    TaskMode               `json:"-"`

@@ -193,6 +193,10 @@ type entryWires struct {
 	Serial uint64
 	// Origin is the item as its source gave it, if Item is a changed copy.
 	Origin *Item
+	// App is the resource that a tool's Item.App names, if package handlers has built it.
+	App *Entry
+	// Prefix is that of the last mount that the entry has come through.
+	Prefix string
 	// Variables and VariablesErr are the outcome of checking a template's
 	// variables, which come from the URI in place of the request's arguments.
 	Variables    jsontext.Value

@@ -44,6 +44,7 @@ func (s *session) open() (*connection, error) {
 	var err error
 	c.client, c.cleanUp, err = u.connect(ctx, s, client.Options{
 		Info: s.from.Info, Capabilities: s.capabilities, Answer: c.answer, OnNotification: c.notified,
+		Apps: true, // clients share the lists of a stateless server, so those must have the tools that only apps call
 	})
 	if err != nil {
 		c.fail(err)

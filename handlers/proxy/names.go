@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/mcpipe/mcpipe/protocol"
 )
 
 const (
@@ -55,8 +57,32 @@ func (u *upstream) label() string {
 	return strings.TrimSuffix(u.fullPrefix(), "_")
 }
 
-// aliasPrefix goes before a URI of the upstream that would lead to another source.
-// It keeps the URI valid, since it only lengthens the scheme.
+// aliasMark starts what an alias adds to a URI.
+const aliasMark = "via-"
+
+// alias returns the URI under which clients get one of the upstream's that would lead
+// to another source. It stays valid, since only its scheme is longer, or for an app,
+// whose scheme hosts insist on, its host.
+func (u *upstream) alias(own string) string {
+	scheme, rest := cutAppScheme(own)
+	return scheme + u.aliasPrefix() + rest
+}
+
+// unalias returns the upstream's own URI, and reports whether uri is an alias of it.
+func (u *upstream) unalias(uri string) (string, bool) {
+	scheme, rest := cutAppScheme(uri)
+	if !strings.HasPrefix(rest, aliasMark) {
+		return "", false
+	}
+	rest, ok := strings.CutPrefix(rest, u.aliasPrefix())
+	return scheme + rest, ok
+}
+
+func cutAppScheme(uri string) (scheme, rest string) {
+	rest = strings.TrimPrefix(uri, protocol.AppScheme)
+	return uri[:len(uri)-len(rest)], rest
+}
+
 func (u *upstream) aliasPrefix() string {
-	return "via-" + strings.NewReplacer("_", ".", "/", ".").Replace(strings.ToLower(u.label())) + "+"
+	return aliasMark + strings.NewReplacer("_", ".", "/", ".").Replace(strings.ToLower(u.label())) + "+"
 }

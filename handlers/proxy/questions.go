@@ -28,6 +28,8 @@ func declaredCapabilities(req *pipeline.Request) jsontext.Value {
 		_ = json.Unmarshal(req.Params().Raw, &said)
 	} else if session := req.Session(); session != nil {
 		said.InHandshake = session.Handshake().Capabilities
+	} else { // its handshake is not known, and it is given the tools that only apps call
+		return encode(protocol.ClientCapabilities{Extensions: map[string]jsontext.Value{protocol.ExtensionApps: protocol.AppSettings()}})
 	}
 	if declared.Kind() != jsontext.KindBeginObject {
 		return jsontext.Value("{}")

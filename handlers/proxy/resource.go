@@ -20,10 +20,7 @@ import (
 func (p *Proxy) findResource(ctx context.Context, kind pipeline.Kind, uri string) *pipeline.Entry {
 	upstreams := p.all()
 	for _, u := range upstreams {
-		if !strings.HasPrefix(uri, "via-") {
-			break
-		}
-		if own, ok := strings.CutPrefix(uri, u.aliasPrefix()); ok {
+		if own, ok := u.unalias(uri); ok {
 			entry := u.findResource(ctx, kind, own)
 			if entry != nil {
 				entry.Fallback = false
@@ -73,9 +70,14 @@ func (u *upstream) findResource(ctx context.Context, kind pipeline.Kind, uri str
 		it.entry = &pipeline.Entry{Target: pipeline.Target{Item: &pipeline.Item{Kind: kind, Name: uri}, URI: uri}, Handler: it, Fallback: true}
 		entry = it.entry
 	}
-	if entry != nil && kind == pipeline.KindResource {
-		uri := entry.URI
-		entry.Watch = func(ctx context.Context, changed func()) (func(), error) { return u.watch(ctx, uri, changed) }
+	if entry == nil || kind != pipeline.KindResource {
+		return entry
+	}
+	own := entry.URI
+	entry.Watch = func(ctx context.Context, changed func()) (func(), error) { return u.watch(ctx, own, changed) }
+	entry, err := u.withTools(ctx, entry)
+	if err != nil {
+		return u.downEntry(kind, uri, err)
 	}
 	return entry
 }
@@ -147,16 +149,26 @@ func (u *upstream) shownURI(ctx context.Context, kind pipeline.Kind, own string,
 			return own
 		}
 	}
-	return u.aliasPrefix() + own
+	return u.alias(own)
 }
 
 func (it *item) belongsTo(u *upstream) bool { return it.upstream == u }
 
-// listed returns the item's entry for a list.
+// listed returns the item's entry for a list, or nil if it is left out.
 func (it *item) listed(ctx context.Context) *pipeline.Entry {
+	if it.withheld() {
+		return nil
+	}
+	entry := it.entry
 	var listing protocol.Listing
 	switch own := it.entry.Listing.(type) {
+	case *protocol.Entry[protocol.Tool]:
+		listing = it.withShownApp(ctx, own)
 	case *protocol.Entry[protocol.Resource]:
+		entry, _ = it.upstream.withTools(ctx, entry) // the session logs why there is no list of tools
+		if entry == nil {
+			return nil
+		}
 		resource := own.Value()
 		resource.URI = it.upstream.shownURI(ctx, pipeline.KindResource, it.own, true)
 		if resource.URI != it.own {
@@ -169,12 +181,11 @@ func (it *item) listed(ctx context.Context) *pipeline.Entry {
 			listing, _ = own.With(template)
 		}
 	}
-	if listing == nil {
-		return it.entry
+	if listing != nil {
+		entry = new(*entry)
+		entry.Listing = listing
 	}
-	entry := *it.entry
-	entry.Listing = listing
-	return &entry
+	return entry
 }
 
 var templateVariable = regexp.MustCompile(`\{[^}]*\}`)
@@ -184,7 +195,7 @@ func (it *item) shownTemplate(ctx context.Context) string {
 	u := it.upstream
 	example := templateVariable.ReplaceAllString(it.own, "1")
 	if u.shownURI(ctx, pipeline.KindResource, example, false) != example {
-		return u.aliasPrefix() + it.own
+		return u.alias(it.own)
 	}
 	return u.shownURI(ctx, pipeline.KindTemplate, it.own, true)
 }
@@ -201,9 +212,9 @@ func (u *upstream) keepLinksWorking(ctx context.Context, req *pipeline.Request, 
 			u.keepLinkWorking(ctx, &result.Messages[i].Content)
 		}
 	case *protocol.ReadResourceResult:
-		if alias := u.aliasPrefix(); strings.HasPrefix(req.Name(), alias) {
+		if _, aliased := u.unalias(req.Name()); aliased {
 			for i := range result.Contents {
-				result.Contents[i].URI = alias + result.Contents[i].URI
+				result.Contents[i].URI = u.alias(result.Contents[i].URI)
 			}
 		}
 	}

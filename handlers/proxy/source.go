@@ -118,7 +118,7 @@ func (p *Proxy) List(ctx context.Context, kind pipeline.Kind, after string) iter
 				items = items[at+1:]
 			}
 			for _, it := range items {
-				if !it.withheld() && !yield(it.listed(ctx), nil) {
+				if entry := it.listed(ctx); entry != nil && !yield(entry, nil) {
 					return
 				}
 			}

@@ -20,6 +20,7 @@ const (
 	OfferPrompts
 	offerCompletions
 	offerTasks
+	offerApps
 	OfferAll Offer = 1<<iota - 1
 )
 
@@ -43,6 +44,9 @@ func offerOf(entry *pipeline.Entry) Offer {
 	}
 	if entry.Task != wiring.TaskNever {
 		offer |= offerTasks
+	}
+	if entry.App != "" || entry.Visibility != "" {
+		offer |= offerApps
 	}
 	return offer
 }
@@ -77,8 +81,17 @@ func (r *Route) Capabilities(declared protocol.ServerCapabilities) protocol.Serv
 		c.Completions = &protocol.Supported{}
 	}
 	if offered&offerTasks != 0 && r.req.Version.Stateless() {
-		c.Extensions = map[string]jsontext.Value{protocol.ExtensionTasks: jsontext.Value("{}")}
-		maps.Copy(c.Extensions, declared.Extensions)
+		declareExtension(&c, protocol.ExtensionTasks)
+	}
+	if offered&offerApps != 0 && r.req.Version >= protocol.V20250618 { // earlier tools have no _meta
+		declareExtension(&c, protocol.ExtensionApps)
 	}
 	return c
+}
+
+// declareExtension adds an extension without settings, unless c has it.
+func declareExtension(c *protocol.ServerCapabilities, name string) {
+	extensions := map[string]jsontext.Value{name: jsontext.Value("{}")}
+	maps.Copy(extensions, c.Extensions)
+	c.Extensions = extensions
 }

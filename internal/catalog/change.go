@@ -51,6 +51,7 @@ func (m *mount) relay(changes []Change) []Change {
 	for i, change := range changes {
 		item := *change.Item
 		item.Name = m.outerName(item.Kind, item.Name)
+		item.Tools = renameTools(item.Tools, func(name string) string { return m.prefix + name })
 		outer[i] = Change{Item: &item, Mounts: append([]int{m.index}, change.Mounts...)}
 	}
 	return outer

@@ -82,10 +82,13 @@ func Serve(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) 
 	if l.err != nil {
 		return nil, l.err
 	}
-	if len(r.mounts) > 0 {
-		return r.serveWithMounts(ctx, l)
+	switch {
+	case len(r.mounts) == 0:
+		return r.dispatch(ctx, l)
+	case exists(l.entry) && isBuiltApp(l.entry.Item):
+		return r.serveApp(ctx, l)
 	}
-	return r.dispatch(ctx, l)
+	return r.serveWithMounts(ctx, l)
 }
 
 // dispatch serves a request that has passed the middleware of every server on

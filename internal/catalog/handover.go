@@ -63,7 +63,9 @@ func (m *mount) wayToServer(kind pipeline.Kind, name string) *pipeline.Entry {
 	if !isServer || !fits || name == "" || kind == pipeline.KindMethod && IsBuiltIn(name) {
 		return nil
 	}
-	return (&forward{server: server, name: inner}).outerEntry(kind, name)
+	way := (&forward{server: server, name: inner}).outerEntry(kind, name)
+	wiring.Of(way).Prefix = m.prefix
+	return way
 }
 
 // handOver passes the request through the mounted server that way leads to. Unless

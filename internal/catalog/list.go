@@ -63,12 +63,22 @@ func (r *Route) eachVisible(ctx context.Context, kind pipeline.Kind, after strin
 	if g.failure != nil {
 		return g.failure
 	}
+	var apps map[string]bool // those so far, since several sources may have one
 	for entry, err := range r.catalog.List(ctx, kind, after) {
 		if err != nil {
 			return failure(ctx, theSource, err)
 		}
-		if len(g.filters) > 0 && !admits(g.filters, entry.Target) {
+		if mayBeHidden(g.filters, entry.Target) && !r.admits(g.filters, entry.Target) {
 			continue
+		}
+		if r.outer == nil && isBuiltApp(entry.Item) {
+			if apps[entry.Name] {
+				continue
+			}
+			if apps == nil {
+				apps = map[string]bool{}
+			}
+			apps[entry.Name] = true
 		}
 		if kind == pipeline.KindResource && entry.Kind == pipeline.KindTemplate { // a template has listed it
 			allowed, err := r.mayList(ctx, entry)
@@ -130,11 +140,11 @@ func (r *Route) seenFromOutside(kind pipeline.Kind, entry *pipeline.Entry) (*pip
 		return entry, nil
 	}
 	g, shown := r.outer.state(), entry.Listing.Address()
-	outside := entry
+	outside := withToolPrefix(entry, r.prefix)
 	if TakesPrefix(kind, shown) {
 		outside = renamed(entry, r.prefix+shown)
 	}
-	if !admits(g.filters, outside.Target) || ownName(g.edits, kind, outside.Name) != outside.Name {
+	if !r.admits(g.filters, outside.Target) || ownName(g.edits, kind, outside.Name) != outside.Name {
 		return nil, nil
 	}
 	outside, err := edited(g.edits, kind, outside)

@@ -78,7 +78,7 @@ func (c *Catalog) checkMount(m *mount) error {
 	for _, kind := range Kinds {
 		for _, item := range m.known.Own.(itemLister).Items(kind) {
 			name := m.outerName(kind, item.Name)
-			if other := c.findKnown(kind, name); other != nil && other.Kind == kind {
+			if other := c.findKnown(kind, name); other != nil && other.Kind == kind && !isBuiltApp(item) {
 				return fmt.Errorf("%s %q is already registered", kind, name)
 			}
 		}
@@ -197,7 +197,7 @@ func (m *mount) find(ctx context.Context, kind pipeline.Kind, name string) (entr
 	if server, ok := m.source.(*Server); ok {
 		entry, err = server.find(ctx, kind, name)
 	} else {
-		entry, err = m.source.Find(ctx, kind, name)
+		entry, err = findInSource(ctx, m.source, kind, name)
 	}
 	if err != nil || entry == nil {
 		return nil, err
@@ -221,7 +221,8 @@ func (m *mount) listed(entry *pipeline.Entry) (*pipeline.Entry, error) {
 
 // prefixed returns a copy of one of the source's entries, under its outer name.
 func (m *mount) prefixed(entry *pipeline.Entry) *pipeline.Entry {
-	entry = renamed(entry, m.outerName(entry.Kind, entry.Name))
+	entry = renamed(withToolPrefix(entry, m.prefix), m.outerName(entry.Kind, entry.Name))
+	wiring.Of(entry).Prefix = m.prefix
 	if entry.Kind == pipeline.KindResource && entry.URI == "" {
 		entry.URI = entry.Name // so that a filter on URIs judges it
 	}

@@ -30,7 +30,7 @@ func (c *Catalog) listMount(ctx context.Context, earlier []*mount, m *mount, kin
 			}
 			i++
 			var rival finding
-			if entry != nil && len(rivals) > 0 {
+			if entry != nil && len(rivals) > 0 && !isBuiltApp(entry.Item) {
 				rival, err = findMounted(ctx, rivals, kind, shownAddress(entry))
 			}
 			if err != nil {
@@ -79,7 +79,7 @@ func (c *Catalog) listedAt(list *mountList, i int, m *mount, kind pipeline.Kind,
 	if err != nil {
 		return nil, err
 	}
-	if c.findOwn(kind, shownAddress(listed)) != nil {
+	if c.findOwn(kind, shownAddress(listed)) != nil && !isBuiltApp(listed.Item) {
 		listed = nil
 	}
 	if list != nil {

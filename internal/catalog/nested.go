@@ -134,7 +134,9 @@ func (r *Route) adopt(inner *lookup) *lookup {
 		return known
 	}
 	l := &lookup{name: known.name, edits: known.edits, caller: known.caller, mounted: true, rest: known.rest}
-	l.base = (&forward{server: f.server, name: f.name, entry: inner.entry}).outerEntry(r.kind, known.base.Name)
+	prefix := wiring.Of(known.base).Prefix
+	l.base = withToolPrefix((&forward{server: f.server, name: f.name, entry: inner.entry}).outerEntry(r.kind, known.base.Name), prefix)
+	wiring.Of(l.base).Prefix = prefix
 	l.applyEdits(r.state().edits)
 	return r.replace(known, l)
 }

@@ -82,7 +82,7 @@ func (r *Route) hint(ctx context.Context) string {
 	var names []string
 	// If a source fails, the hint makes do with the names so far.
 	_ = r.eachVisible(ctx, r.kind, "", func(entry *pipeline.Entry) bool {
-		if entry.Listing != nil {
+		if entry.Listing != nil && entry.Visibility != protocol.AppOnly { // the model reads the hint
 			names = append(names, entry.Listing.Address())
 		}
 		return len(names) < maxHintCandidates

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpipe/mcpipe/internal/wiring"
@@ -121,7 +122,7 @@ func (v *Review) resource(uri string) (_ *pipeline.Entry, in *Review, err error)
 		if err != nil {
 			return nil, nil, err
 		}
-		if entry != nil && admits(v.filters, entry.Target) {
+		if entry != nil && v.route.admits(v.filters, entry.Target) {
 			return entry, in, nil
 		}
 	}
@@ -177,7 +178,7 @@ func (v *Review) IsIn(audience pipeline.Audience) (bool, error) {
 // sees judges an entry in this server, and then in each mounted one on the way to
 // it. It returns the review in the last of those, or nil if the entry is hidden.
 func (v *Review) sees(entry *pipeline.Entry) (*Review, error) {
-	if !exists(entry) || !admits(v.filters, entry.Target) {
+	if !exists(entry) || !v.route.admits(v.filters, entry.Target) {
 		return nil, nil
 	}
 	f, mounted := entry.Handler.(*forward)
@@ -198,7 +199,7 @@ func (v *Review) SeesChange(change Change) (visible bool, err error) {
 	if change.Kind == pipeline.KindResource {
 		target.URI = change.Name
 	}
-	if !admits(v.filters, target) {
+	if !v.route.admits(v.filters, target) {
 		return false, nil
 	}
 	mounts := v.route.catalog.mounted()
@@ -216,6 +217,7 @@ func (v *Review) SeesChange(change Change) (visible bool, err error) {
 	}
 	item := *change.Item
 	item.Name, _ = m.innerName(item.Kind, item.Name)
+	item.Tools = renameTools(item.Tools, func(name string) string { return strings.TrimPrefix(name, m.prefix) })
 	return inner.SeesChange(Change{Item: &item, Mounts: change.Mounts[1:]})
 }
 

@@ -64,10 +64,11 @@ type Route struct {
 	// firstLookup is the memory of the first lookup, which saves an allocation. firstTaken says that it is in use.
 	firstLookup lookup
 	firstTaken  atomic.Bool
-	settled     atomic.Bool // found no longer follows the caller and the edits
-	stale       atomic.Bool // middleware was told of another target than found, so the request must start again
-	dispatching atomic.Bool // the request is between the end of the chain and its item's function
-	private     atomic.Bool // the result may differ between callers
+	settled     atomic.Bool   // found no longer follows the caller and the edits
+	stale       atomic.Bool   // middleware was told of another target than found, so the request must start again
+	dispatching atomic.Bool   // the request is between the end of the chain and its item's function
+	private     atomic.Bool   // the result may differ between callers
+	apps        atomic.Uint32 // what showsApps has found
 	gathered    atomic.Pointer[gathered]
 
 	mu        sync.Mutex

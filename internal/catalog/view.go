@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -78,27 +79,36 @@ func (r *Route) sees(entry *pipeline.Entry) bool { return exists(entry) && r.see
 // seesTarget makes the request fail if a view panics.
 func (r *Route) seesTarget(target pipeline.Target) bool {
 	g := r.state()
-	if g.failure != nil || len(g.filters) == 0 {
+	if g.failure != nil || !mayBeHidden(g.filters, target) {
 		return g.failure == nil
 	}
-	visible, err := judge(g.filters, target)
+	visible, err := r.judge(g.filters, target)
 	if err != nil {
 		r.fail(err)
 	}
 	return visible
 }
 
-// judge is admits with a panic as an error.
-func judge(filters []appliedFilter, target pipeline.Target) (visible bool, err error) {
-	defer wiring.Recover(&err)
-	return admits(filters, target), nil
+// mayBeHidden reports false where [Route.admits] has nothing to judge.
+func mayBeHidden(filters []appliedFilter, target pipeline.Target) bool {
+	return len(filters) > 0 || target.Visibility == protocol.AppOnly || target.Tools != nil
 }
 
-func admits(filters []appliedFilter, target pipeline.Target) bool {
+// judge is admits with a panic as an error.
+func (r *Route) judge(filters []appliedFilter, target pipeline.Target) (visible bool, err error) {
+	defer wiring.Recover(&err)
+	return r.admits(filters, target), nil
+}
+
+// admits reports whether the route's client sees target through filters.
+func (r *Route) admits(filters []appliedFilter, target pipeline.Target) bool {
+	if target.Tools != nil {
+		return slices.ContainsFunc(target.Tools, func(tool *pipeline.Item) bool { return r.admits(filters, pipeline.Target{Item: tool}) })
+	}
 	for i := range filters {
 		if view := filters[i].view; view != nil && !view(target) {
 			return false
 		}
 	}
-	return true
+	return target.Visibility != protocol.AppOnly || r.showsApps()
 }

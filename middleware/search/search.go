@@ -4,7 +4,8 @@
 //	srv.Use(search.New(search.Options{Keep: []string{"whoami"}}))
 //
 // A search finds only what its caller may see, and a call through call_tool
-// passes every guard as a direct one does.
+// passes every guard as a direct one does. Neither reaches a tool that only apps may
+// call. A host that shows apps gets the tools that concern them in its list.
 package search
 
 import (
@@ -75,7 +76,8 @@ type callIn struct {
 func describe[In any](name, description string, annotations protocol.ToolAnnotations) *pipeline.Entry {
 	entry, err := handlers.NewEntry(context.Background(), handlers.Tool[In, string]{
 		Name: name, Description: description, Annotations: annotations,
-		Func: func(context.Context, In) (string, error) { return "", protocol.ErrToolNotFound },
+		Visibility: handlers.ModelOnly, // or an app could get round another tool's visibility
+		Func:       func(context.Context, In) (string, error) { return "", protocol.ErrToolNotFound },
 	})
 	if err != nil {
 		panic(err)
@@ -129,39 +131,51 @@ func (s *searcher) answer(next pipeline.Handler) pipeline.Handler {
 	return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
 		switch {
 		case req.Method == protocol.MethodListTools:
-			return s.list(ctx)
+			return s.list(ctx, req)
 		case s.isOurs(ctx, req, SearchTool):
 			return s.search(ctx, req)
+		case ctx.Value(s) != nil: // the call has come out of call_tool
+			if err := req.Narrow(ctx, forModel); err != nil {
+				return nil, err
+			}
 		}
 		return next.ServeMCP(ctx, req)
 	})
 }
 
-func visibleTools(ctx context.Context) ([]Tool, error) {
+// forModel is a [pipeline.Filter] that hides the tools which only apps may call.
+func forModel(context.Context, *pipeline.Request) (pipeline.View, error) { return isForModel, nil }
+
+func isForModel(t pipeline.Target) bool { return t.Visibility != protocol.AppOnly }
+
+// visibleTools returns the tools that the request may see and that wanted accepts.
+func visibleTools(ctx context.Context, wanted func(*pipeline.Entry) bool) ([]Tool, error) {
 	entries, err := pipeline.Visible(ctx, pipeline.KindTool)
 	tools := make([]Tool, 0, len(entries))
 	for _, entry := range entries {
-		if tool, ok := entry.Listing.(Tool); ok {
+		if tool, ok := entry.Listing.(Tool); ok && wanted(entry) {
 			tools = append(tools, tool)
 		}
 	}
 	return tools, err
 }
 
-func (s *searcher) list(ctx context.Context) (pipeline.Result, error) {
+func (s *searcher) list(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
 	result := &protocol.ListResult[protocol.Tool]{Entries: []Tool{s.searchTool.Listing.(Tool), s.callTool.Listing.(Tool)}}
-	if len(s.keep) == 0 {
+	showsApps := req.ClientCapabilities().ShowsApps()
+	if len(s.keep) == 0 && !showsApps {
 		return result, nil
 	}
-	tools, err := visibleTools(ctx)
+	kept, err := visibleTools(ctx, func(entry *pipeline.Entry) bool {
+		name := entry.Listing.Address()
+		// A host learns of a tool's app and of its visibility only from the list.
+		concernsApps := showsApps && (entry.App != "" || entry.Visibility != "")
+		return (concernsApps || slices.Contains(s.keep, name)) && name != SearchTool && name != CallTool
+	})
 	if err != nil {
 		return nil, err
 	}
-	for _, tool := range tools {
-		if name := tool.Address(); slices.Contains(s.keep, name) && name != SearchTool && name != CallTool {
-			result.Entries = append(result.Entries, tool)
-		}
-	}
+	result.Entries = append(result.Entries, kept...)
 	return result, nil
 }
 
@@ -170,7 +184,7 @@ func (s *searcher) search(ctx context.Context, req *pipeline.Request) (pipeline.
 	if err := decodeArguments(req, s.searchTool, &in); err != nil {
 		return nil, err
 	}
-	tools, err := visibleTools(ctx)
+	tools, err := visibleTools(ctx, func(entry *pipeline.Entry) bool { return isForModel(entry.Target) })
 	if err != nil {
 		return nil, err
 	}
