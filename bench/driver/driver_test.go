@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	once.ours = filepath.Join(dir, "server")
-	if out, err := exec.Command("go", "build", "-o", once.ours, "../server").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", dir, "../server", "../layers", "../start/start-ours").CombinedOutput(); err != nil {
 		log.Panicf("%v: %s", err, out)
 	}
 	m.Run()

@@ -1,5 +1,7 @@
 package main
 
+import "github.com/mcpipe/mcpipe/bench/internal/fixture"
+
 // A row is one line of a table.
 //
 // Without a base, goal is how many times better than the better peer ours must
@@ -57,8 +59,8 @@ func allGroups() []group {
 		{name: "wide", rows: []row{
 			{name: "progress/http", work: progress(), goal: 2},
 			{name: "progress/http-session", work: progress().session(overHTTP), goal: 2},
-			{name: "schema-call/http", work: smallCall("summarize_schema").with("-extras"), goal: 2},
-			{name: "schema-records/http", work: schemaRecordsIn(1000), goal: 2},
+			{name: "schema-call/http", work: smallCall("summarize_schema").with("-extras"), goal: 3.5},
+			{name: "schema-records/http", work: schemaRecordsIn(1000), goal: 2.5},
 			{name: "rejected/http", work: rejected(), goal: 2},
 			{name: "coerced/http", work: coerced},
 			{name: "blob-5MB/http", work: blob(5_000_000), goal: 2},
@@ -71,7 +73,11 @@ func allGroups() []group {
 			{name: "reports-2000/http", work: reports(2000), goal: 5},
 			{name: "reports-20000/http", work: reports(20000), goal: 10},
 			{name: "reports-20000/http-session", work: reports(20000).session(overHTTP), goal: 10},
-			{name: "register-10000/http", work: register(10000), goal: 2},
+			{name: "register-10000/http", work: register(10000, fixture.Derived), goal: 5},
+			{name: "register-shared-10000/http", work: register(10000, fixture.Shared), goal: 5},
+			{name: "register-distinct-10000/http", work: register(10000, fixture.Distinct), goal: 5},
+			{name: "start/stdio", work: startup(4), goal: 1.5},
+			{name: "start-1000/stdio", work: startup(1000), goal: 1.5},
 			{name: "redis-call/http-session", work: small.session(overHTTP).using(startRedis)},
 			{name: "redis-initialize/http-session", work: initialize.by(cpuPerRequest).using(startRedis)},
 		}},
@@ -98,6 +104,7 @@ func allGroups() []group {
 		gatewayGroup(),
 		clientGroup(),
 		clientScalingGroup(),
+		layersGroup(),
 		{name: "scaling", baseLabel: "1x", label: "10x", rows: []row{
 			tenfold("records-in", recordsIn, 1000),
 			tenfold("records-out", recordsOut, 1000),
@@ -111,7 +118,13 @@ func allGroups() []group {
 			tenfold("update", update, 500),
 			tenfold("burst", burst, 100),
 			tenfold("reports", reports, 20000),
-			tenfold("register", register, 1000),
+			tenfoldRegister("register", fixture.Derived),
+			tenfoldRegister("register-distinct", fixture.Distinct),
+			tenfold("start", startup, 1000),
+			tenfoldList("source"),
+			tenfoldList("dynamic"),
+			tenfoldList("mount"),
+			tenfoldList("search"),
 		}},
 	}
 }

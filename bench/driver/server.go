@@ -20,6 +20,7 @@ type server struct {
 	name     string
 	ours     string          // our server's binary, for services
 	ctx      context.Context // its end kills the process, and so ends any wait for a reply
+	argv     []string        // without taskset
 	pid      int
 	addr     string
 	token    string // for the production stack
@@ -60,6 +61,10 @@ func (r rig) start(rowName string, e entry) (_ *server, err error) {
 		s.profiler = &profiler{ctx: ctx, addr: addr, length: r.length, path: filepath.Join(r.profiles, strings.ReplaceAll(rowName, "/", "_"))}
 		argv, addrs = append(argv, "-pprof", addr), append(addrs, addr)
 	}
+	s.argv = argv
+	if r.pin {
+		argv = append([]string{"taskset", "-c", e.work.metric.cores}, argv...)
+	}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	if s.stdin, err = cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -80,8 +85,8 @@ func (r rig) command(e entry) []string {
 		argv = []string{r.peers, "-impl", e.name,
 			fmt.Sprint("-sse=", w.transport == overSSE), fmt.Sprint("-stateless=", !w.handshake), fmt.Sprint("-streaming=", w.progress > 0)}
 	}
-	if r.pin {
-		argv = append([]string{"taskset", "-c", w.metric.cores}, argv...)
+	if w.program != nil {
+		argv = []string{filepath.Join(filepath.Dir(r.ours), w.program(e.name))}
 	}
 	return append(argv, w.flags...)
 }

@@ -25,6 +25,7 @@ type workload struct {
 	transport transport
 	handshake bool // open a 2025-11-25 session; otherwise speak 2026-07-28
 	flags     []string
+	program   func(contestant string) string // names a binary to run in place of server and peers
 	service   service
 	count     int // of sessions or tools, for the metrics that need one
 	limit     int // on the requests of one measurement
@@ -175,10 +176,14 @@ func idle(t transport) workload {
 	return workload{metric: memoryPerSession, count: 2000}.session(t)
 }
 
-func register(tools int) workload {
-	w := call("register", fixture.RegisterIn{Count: tools}, `"done"`).with("-extras").by(cpuToRegister)
+func register(tools int, schemas fixture.Schemas) workload {
+	w := call("register", fixture.RegisterIn{Count: tools, Schemas: schemas}, `"done"`).with("-extras").by(cpuToRegister)
 	w.count = tools
 	return w
+}
+
+func tenfoldRegister(name string, schemas fixture.Schemas) row {
+	return tenfold(name, func(tools int) workload { return register(tools, schemas) }, 1000)
 }
 
 func callFiller(i int) workload { return call(fixture.FillerName(i), record(i), `"mean":2.5`) }

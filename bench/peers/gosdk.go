@@ -36,7 +36,7 @@ func serveGoSDK(flags fixture.Flags) error {
 	mcp.AddTool(s, &mcp.Tool{Name: "summarize"}, sdkTyped(fixture.Summarize))
 	mcp.AddTool(s, &mcp.Tool{Name: "ingest"}, sdkTyped(fixture.Ingest))
 	mcp.AddTool(s, &mcp.Tool{Name: "query"}, sdkTyped(fixture.Query))
-	sdkAddFillers(s, flags.Tools)
+	sdkAddFillers(s, flags.Tools, fixture.Derived)
 	for i := range flags.Templates {
 		s.AddResourceTemplate(&mcp.ResourceTemplate{Name: fixture.FillerName(i), URITemplate: fixture.FillerTemplate(i)},
 			func(_ context.Context, r *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
@@ -78,9 +78,13 @@ func sdkText(text string) *mcp.CallToolResult {
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}
 }
 
-func sdkAddFillers(s *mcp.Server, count int) {
+func sdkAddFillers(s *mcp.Server, count int, schemas fixture.Schemas) {
 	for i := range count {
-		mcp.AddTool(s, &mcp.Tool{Name: fixture.FillerName(i), Description: fixture.FillerDescription(i)}, sdkTyped(fixture.Filler))
+		filler := &mcp.Tool{Name: fixture.FillerName(i), Description: fixture.FillerDescription(i)}
+		if written := schemas.Of(i); written != nil {
+			filler.InputSchema = json.RawMessage(written)
+		}
+		mcp.AddTool(s, filler, sdkTyped(fixture.Filler))
 	}
 }
 
@@ -97,7 +101,7 @@ func sdkAddExtras(s *mcp.Server) {
 	mcp.AddTool(s, &mcp.Tool{Name: "nested"}, sdkTyped(fixture.Same[fixture.Orders]))
 	mcp.AddTool(s, &mcp.Tool{Name: "maps"}, sdkTyped(fixture.Same[fixture.Hosts]))
 	mcp.AddTool(s, &mcp.Tool{Name: "register"}, func(_ context.Context, _ *mcp.CallToolRequest, in fixture.RegisterIn) (*mcp.CallToolResult, any, error) {
-		sdkAddFillers(s, in.Count)
+		sdkAddFillers(s, in.Count, in.Schemas)
 		return sdkText("done"), nil, nil
 	})
 	mcp.AddTool(s, &mcp.Tool{Name: "work"}, func(ctx context.Context, r *mcp.CallToolRequest, _ fixture.None) (*mcp.CallToolResult, any, error) {

@@ -39,7 +39,7 @@ func serveMCPGo(flags fixture.Flags) error {
 			return mcp.NewToolResultText(in.Text), nil
 		}))
 	s.AddTools(mcpgoTyped("summarize", fixture.Summarize), mcpgoTyped("ingest", fixture.Ingest), mcpgoTyped("query", fixture.Query))
-	mcpgoAddFillers(s, flags.Tools)
+	mcpgoAddFillers(s, flags.Tools, fixture.Derived)
 	for i := range flags.Templates {
 		s.AddResourceTemplate(mcp.NewResourceTemplate(fixture.FillerTemplate(i), fixture.FillerName(i)),
 			func(_ context.Context, r mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
@@ -93,10 +93,13 @@ func serveMCPGo(flags fixture.Flags) error {
 }
 
 // mcpgoAddFillers derives the schemas once, which is the most that mcp-go's cache could save.
-func mcpgoAddFillers(s *server.MCPServer, count int) {
+func mcpgoAddFillers(s *server.MCPServer, count int, schemas fixture.Schemas) {
 	filler := mcpgoTyped("", fixture.Filler)
 	for i := range count {
 		filler.Tool.Name, filler.Tool.Description = fixture.FillerName(i), fixture.FillerDescription(i)
+		if written := schemas.Of(i); written != nil {
+			filler.Tool.RawInputSchema = written
+		}
 		s.AddTools(filler)
 	}
 }
@@ -108,7 +111,7 @@ func mcpgoAddExtras(s *server.MCPServer) {
 	s.AddTools(summarize, ingest, mcpgoTyped("nested", fixture.Same[fixture.Orders]), mcpgoTyped("maps", fixture.Same[fixture.Hosts]))
 	s.AddTool(mcp.NewTool("register", mcp.WithInputSchema[fixture.RegisterIn]()),
 		mcp.NewTypedToolHandler(func(_ context.Context, _ mcp.CallToolRequest, in fixture.RegisterIn) (*mcp.CallToolResult, error) {
-			mcpgoAddFillers(s, in.Count)
+			mcpgoAddFillers(s, in.Count, in.Schemas)
 			return mcp.NewToolResultText("done"), nil
 		}))
 	s.AddTool(mcp.NewTool("work"), func(ctx context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/bench/internal/fixture"
+	"github.com/mcpipe/mcpipe/bench/internal/tools"
 	"github.com/mcpipe/mcpipe/client"
 	"github.com/mcpipe/mcpipe/protocol"
 )
@@ -14,10 +15,10 @@ import (
 // addContentTools adds the tools whose results only clients and gateways are timed on.
 func addContentTools(srv *mcpipe.Server) {
 	srv.MustAdd(
-		tool("blocks", func(in fixture.SizeIn) []protocol.Content {
+		tools.New("blocks", func(in fixture.SizeIn) []protocol.Content {
 			return slices.Repeat([]protocol.Content{protocol.Text(fixture.BlockText)}, in.Size)
 		}),
-		tool("image", func(in fixture.SizeIn) protocol.Content { return protocol.Image(fixture.Blob(in.Size), "image/png") }),
+		tools.New("image", func(in fixture.SizeIn) protocol.Content { return protocol.Image(fixture.Blob(in.Size), "image/png") }),
 	)
 }
 

@@ -5,13 +5,8 @@ import (
 
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/bench/internal/fixture"
+	"github.com/mcpipe/mcpipe/bench/internal/tools"
 	"github.com/mcpipe/mcpipe/handlers"
-)
-
-const (
-	adminTag = "admin"
-	// A tool without a description gets a warning in the log when it is listed.
-	description = "A tool of the benchmark."
 )
 
 type reviewIn struct {
@@ -23,21 +18,17 @@ type setting struct {
 	Key     string `json:"key"`
 }
 
-func tool[In, Out any](name string, f func(In) Out) handlers.Tool[In, Out] {
-	return handlers.Tool[In, Out]{Name: name, Description: description, Func: func(_ context.Context, in In) (Out, error) { return f(in), nil }}
-}
-
 func addItems(srv *mcpipe.Server, flags fixture.Flags) {
 	srv.MustAdd(
-		tool("echo", func(in fixture.EchoIn) string { return in.Text }),
-		tool("summarize", fixture.Summarize),
-		tool("ingest", fixture.Ingest),
-		tool("query", fixture.Query),
+		tools.New("echo", func(in fixture.EchoIn) string { return in.Text }),
+		tools.New("summarize", fixture.Summarize),
+		tools.New("ingest", fixture.Ingest),
+		tools.New("query", fixture.Query),
 		handlers.Prompt[reviewIn]{Name: "reviewer", Func: func(_ context.Context, in reviewIn) ([]handlers.Message, error) {
 			return []handlers.Message{handlers.User(fixture.Review(in.FileName))}, nil
 		}},
 	)
-	addFillers(srv, flags.Tools)
+	addFillers(srv, flags.Tools, fixture.Derived)
 	for i := range flags.Templates {
 		srv.MustAdd(handlers.Template[setting, string]{
 			URI:  fixture.FillerTemplate(i),
@@ -60,33 +51,30 @@ func addItems(srv *mcpipe.Server, flags fixture.Flags) {
 	}
 }
 
-func addFillers(srv *mcpipe.Server, count int) {
+func addFillers(srv *mcpipe.Server, count int, schemas fixture.Schemas) {
 	for i := range count {
-		filler := tool(fixture.FillerName(i), fixture.Filler)
-		filler.Description = fixture.FillerDescription(i)
-		if fixture.AdminOnly(filler.Name) {
-			filler.Tags = []string{adminTag}
-		}
+		filler := tools.Filler(i)
+		filler.InputSchema = schemas.Of(i)
 		srv.MustAdd(filler)
 	}
 }
 
 func addExtras(srv *mcpipe.Server) {
-	summarize, ingest := tool("summarize_schema", fixture.Summarize), tool("ingest_schema", fixture.Ingest)
+	summarize, ingest := tools.New("summarize_schema", fixture.Summarize), tools.New("ingest_schema", fixture.Ingest)
 	summarize.InputSchema, ingest.InputSchema = []byte(fixture.SummarizeSchema), []byte(fixture.RecordsSchema)
 	srv.MustAdd(
 		summarize,
 		ingest,
-		tool("nested", fixture.Same[fixture.Orders]),
-		tool("maps", fixture.Same[fixture.Hosts]),
-		tool("register", func(in fixture.RegisterIn) string {
-			addFillers(srv, in.Count)
+		tools.New("nested", fixture.Same[fixture.Orders]),
+		tools.New("maps", fixture.Same[fixture.Hosts]),
+		tools.New("register", func(in fixture.RegisterIn) string {
+			addFillers(srv, in.Count, in.Schemas)
 			return "done"
 		}),
-		handlers.Tool[fixture.None, string]{Name: "work", Description: description, Func: func(ctx context.Context, _ fixture.None) (string, error) {
+		handlers.Tool[fixture.None, string]{Name: "work", Description: tools.Description, Func: func(ctx context.Context, _ fixture.None) (string, error) {
 			return report(ctx, fixture.BurstIn{Count: fixture.Steps})
 		}},
-		handlers.Tool[fixture.None, string]{Name: "announce", Description: description, Func: func(ctx context.Context, _ fixture.None) (string, error) {
+		handlers.Tool[fixture.None, string]{Name: "announce", Description: tools.Description, Func: func(ctx context.Context, _ fixture.None) (string, error) {
 			return "done", srv.Announce(ctx, fixture.FeedURI)
 		}},
 		handlers.Resource[string]{URI: fixture.FeedURI, Func: func(context.Context) (string, error) { return "value", nil }},

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/bench/internal/fixture"
+	"github.com/mcpipe/mcpipe/bench/internal/tools"
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/handlers/proxy"
 	"github.com/mcpipe/mcpipe/middleware"
@@ -75,7 +76,7 @@ func upstreamAt(target string) proxy.Upstream {
 	return proxy.Upstream{Command: func(*pipeline.Caller) *exec.Cmd { return exec.CommandContext(context.Background(), target) }}
 }
 
-var hideAdmin = middleware.HideTags(adminTag)
+var hideAdmin = middleware.HideTags(tools.AdminTag)
 
 func byRoleHeader(ctx context.Context, req *pipeline.Request) (pipeline.View, error) {
 	if req.Header().Get("X-Role") == "admin" {

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric"
 
 	"github.com/mcpipe/mcpipe/bench/internal/fixture"
+	"github.com/mcpipe/mcpipe/bench/internal/tools"
 	"github.com/mcpipe/mcpipe/middleware"
 	"github.com/mcpipe/mcpipe/middleware/jwt"
 	"github.com/mcpipe/mcpipe/middleware/otel"
@@ -28,6 +29,6 @@ func production(keysURL string) ([]pipeline.Middleware, error) {
 		middleware.Log(middleware.LogOptions{Logger: &logger}),
 		middleware.Auth(middleware.AuthOptions{Verifier: verifier}),
 		middleware.RateLimit("bench", middleware.Rate{Limit: 10_000_000, Per: time.Second}),
-		middleware.Filter(middleware.TagNeedsRole(adminTag, "admin")),
+		middleware.Filter(middleware.TagNeedsRole(tools.AdminTag, "admin")),
 	}, nil
 }
