@@ -15,6 +15,7 @@
 package replica
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -102,7 +103,11 @@ type Subscriber[M any] struct {
 // Subscribe passes the messages of topic to s until cancel is called. It leaves
 // out those that this link sent itself.
 func (l *Link[M]) Subscribe(topic string, s Subscriber[M]) (cancel func()) {
+	own := fmt.Appendf(nil, `{"v":%d,"from":%q`, format, l.name)
 	receive := func(data []byte) {
+		if bytes.HasPrefix(data, own) {
+			return // this spares a server without replicas the decoding of all that it announces
+		}
 		from, message, err := l.decode(data)
 		if err != nil {
 			s.Unreadable(err)
