@@ -40,6 +40,7 @@ type reader struct {
 //
 // It leaves other blocks alone. Each loopback address in the page is replaced with a free one.
 func follow(t *testing.T, path string) {
+	t.Parallel()
 	r := &reader{shell: newShell(t), servers: map[string]*command{}}
 	page := r.read(filepath.Join(rig.Root(), path))
 	free := map[string]string{}
