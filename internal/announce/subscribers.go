@@ -22,18 +22,12 @@ func (s subject) size() int { return 2 * (1024 + 3*len(s.uri) + len(s.task)) }
 // A topic is what subjects are filed under. It is a task, or one of the keys of a resource.
 type topic struct{ plainURI, boundURI, path, task string }
 
-// A subscription is one listener's interest in one subject.
-type subscription struct {
-	listener *listener
-	subject  subject
-}
-
 // subscribers says which listeners follow what. The zero value is ready. Its
 // lock is taken before that of a listener.
 type subscribers struct {
 	mu        sync.RWMutex
 	listeners map[*listener]map[subject]catalog.ResourceKeys
-	topics    map[topic]map[subscription]struct{}
+	topics    map[topic]*subscriptionSet
 	// held counts the subjects of each connection's subscriptions/listen requests.
 	held map[string]int
 }
@@ -55,7 +49,7 @@ func (s *subscribers) add(l *listener) {
 	defer s.mu.Unlock()
 	if s.listeners == nil {
 		s.listeners = map[*listener]map[subject]catalog.ResourceKeys{}
-		s.topics = map[topic]map[subscription]struct{}{}
+		s.topics = map[topic]*subscriptionSet{}
 	}
 	s.listeners[l] = nil
 	l.room = l.hub.cfg.Streams.Open(share.Of(l.req), l.drop)
@@ -119,9 +113,9 @@ func (s *subscribers) follow(l *listener, followed subject, keys catalog.Resourc
 	subjects[followed] = keys
 	for _, t := range topicsOf(followed, keys) {
 		if s.topics[t] == nil {
-			s.topics[t] = map[subscription]struct{}{}
+			s.topics[t] = &subscriptionSet{places: map[subscription]int{}}
 		}
-		s.topics[t][subscription{l, followed}] = struct{}{}
+		s.topics[t].add(subscription{l, followed})
 	}
 	return nil
 }
@@ -141,8 +135,8 @@ func (s *subscribers) unfile(l *listener, followed subject) {
 	delete(s.listeners[l], followed)
 	_ = l.resize(-followed.size()) // This fails only if l has given way already.
 	for _, t := range topicsOf(followed, keys) {
-		delete(s.topics[t], subscription{l, followed})
-		if len(s.topics[t]) == 0 {
+		s.topics[t].remove(subscription{l, followed})
+		if len(s.topics[t].all()) == 0 {
 			delete(s.topics, t)
 		}
 	}
@@ -151,7 +145,7 @@ func (s *subscribers) unfile(l *listener, followed subject) {
 func (s *subscribers) notifyTask(id string) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for sub := range s.topics[topic{task: id}] {
+	for _, sub := range s.topics[topic{task: id}].all() {
 		sub.listener.enqueue(notice{subject: sub.subject})
 	}
 }
@@ -161,16 +155,16 @@ func (s *subscribers) notifyResource(uri string, keys catalog.ResourceKeys, audi
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	byPlain := s.topics[topic{plainURI: keys.Plain}]
-	for sub := range byPlain {
+	for _, sub := range byPlain.all() {
 		sub.listener.enqueueFor(audience, notice{subject: sub.subject})
 	}
-	for sub := range s.topics[topic{boundURI: keys.Bound}] {
-		if _, told := byPlain[sub]; !told {
+	for _, sub := range s.topics[topic{boundURI: keys.Bound}].all() {
+		if !byPlain.has(sub) {
 			sub.listener.enqueueFor(audience, notice{subject: sub.subject})
 		}
 	}
-	for sub := range s.topics[topic{path: keys.Path}] {
-		if _, told := byPlain[sub]; !told && queriesAgree(uri, sub.subject.uri) {
+	for _, sub := range s.topics[topic{path: keys.Path}].all() {
+		if !byPlain.has(sub) && queriesAgree(uri, sub.subject.uri) {
 			sub.listener.enqueueFor(audience, notice{subject: sub.subject, announced: uri})
 		}
 	}
