@@ -110,6 +110,7 @@ func ignoredCancellation(_ *testing.T, c trial) {
 func contextAfterReturn(_ *testing.T, c trial) {
 	c.Subscribe("note://a") // so that there is a stream to go astray on
 	c.Call("late", object{"text": "a"})
+	c.Call("open", object{"text": "a"})
 	await(c.Client, "refused a")
 	quiet(c.Client)
 }
