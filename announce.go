@@ -11,7 +11,8 @@ import (
 )
 
 // Announce tells the subscribers of uri, on every transport and replica, that it
-// has changed. It never waits for a client. An error means that other replicas
+// has changed. It never waits for a client, and a subscriber that still has an
+// update of uri queued gets one for both. An error means that other replicas
 // could not be reached; their subscribers are told to read again once they can.
 func (s *Server) Announce(ctx context.Context, uri string) error {
 	return s.hub.Publish(ctx, &announce.Event{URI: uri})

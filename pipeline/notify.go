@@ -38,8 +38,10 @@ func (r *Request) notify(ctx context.Context, method string, params any) error {
 }
 
 // Progress reports how far the request has got. total is 0 if unknown. A report
-// that is no further than the last is dropped, as MCP requires. If the client
-// did not ask for progress, it goes to the server's log at debug level.
+// that is no further than the last is dropped, as MCP requires. After the first
+// 100, reports that come faster than 100 a second are merged, and the last always
+// arrives. If the client did not ask for progress, a report goes to the server's
+// log at debug level.
 func Progress(ctx context.Context, progress, total float64, message string) {
 	r := FromContext(ctx)
 	w := wiring.Of(r).outermost()

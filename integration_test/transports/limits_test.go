@@ -182,14 +182,17 @@ func TestNeverReadingSubscriberIsDropped(t *testing.T) {
 	each(t, inProcess, func(t *testing.T, over, version string) {
 		const updates, burst = 600, 20
 		s := newSite(t, mcpipe.Options{Limits: transport.Limits{OutboundBytes: 256 << 10}})
-		uri := "note://" + strings.Repeat("a", 4000)
+		uris := make([]string, 5*burst) // Updates of one URI would be merged, and never fill the queue.
+		for i := range uris {
+			uris[i] = "note://" + strings.Repeat("a", 4000) + strconv.Itoa(i)
+		}
 		healthy, stuck := s.connect(over, version), s.connect(over, version)
-		healthy.Subscribe(uri)
-		id := stuck.Subscribe(uri)
+		healthy.Subscribe(uris...)
+		id := stuck.Subscribe(uris...)
 		stuck.Pause()
-		for range updates / burst {
-			for range burst {
-				must(t, s.Announce(t.Context(), uri))
+		for sent := 0; sent < updates; sent += burst {
+			for i := range burst {
+				must(t, s.Announce(t.Context(), uris[(sent+i)%len(uris)]))
 			}
 			for range burst {
 				healthy.Next(updated)

@@ -21,7 +21,7 @@ const (
 )
 
 // deliverWithRetries returns an error if the stream must end.
-func (l *listener) deliverWithRetries(batch []notice) error {
+func (l *listener) deliverWithRetries(batch []*notice) error {
 	var waited time.Duration
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		var err error
@@ -40,7 +40,7 @@ func (l *listener) deliverWithRetries(batch []notice) error {
 
 // deliver sends those notices that the request may see now. If it cannot tell, it
 // returns the notices that are left, and why.
-func (l *listener) deliver(batch []notice) ([]notice, error) {
+func (l *listener) deliver(batch []*notice) ([]*notice, error) {
 	// The client may hang up meanwhile, and filters must not lose the request's values halfway.
 	if peer := wiring.Of(l.req).Peer; peer != nil {
 		retained := peer.Retain()
@@ -52,6 +52,7 @@ func (l *listener) deliver(batch []notice) ([]notice, error) {
 	if err != nil {
 		return batch, err
 	}
+	l.inBatch = len(batch) > 1
 	var lists catalog.Offer
 	defer func() { l.notifyLists(lists) }() // once for each list, however many of its items have changed
 	for i, n := range batch {
@@ -80,7 +81,7 @@ func (l *listener) deliver(batch []notice) ([]notice, error) {
 }
 
 // concerns settles what was left open when n was queued.
-func (n notice) concerns(review *catalog.Review) (bool, error) {
+func (n *notice) concerns(review *catalog.Review) (bool, error) {
 	if n.audience != nil {
 		included, err := review.IsIn(*n.audience)
 		if !included {
@@ -101,7 +102,7 @@ func (l *listener) deliverResource(review *catalog.Review, uri string) error {
 	return err
 }
 
-func (l *listener) deliverLog(review *catalog.Review, n notice) error {
+func (l *listener) deliverLog(review *catalog.Review, n *notice) error {
 	req, err := review.RequestIn(n.from)
 	if req != nil {
 		l.send(req, protocol.NotifyMessage, n.log)
@@ -165,6 +166,6 @@ func (l *listener) notify(req *pipeline.Request, method string, change *jsonrpc.
 func (l *listener) send(req *pipeline.Request, method string, params any) {
 	params, err := wiring.Of(req).InterceptParams(method, params)
 	if err == nil {
-		_ = l.out.Notify(l.ctx, method, params) // a stream that fails closes its listener
+		_ = l.out.Notify(l.ctx, method, params, l.inBatch) // a stream that fails closes its listener
 	}
 }

@@ -26,7 +26,7 @@ func (h *Hub) Listen(ctx context.Context, req *pipeline.Request) (pipeline.Resul
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	l := &listener{hub: h, ctx: ctx, req: req, out: requestOutlet{wiring.Of(req).Peer, cancel}, meta: jsonrpc.Subscription{ID: req.ID}}
+	l := &listener{hub: h, ctx: ctx, req: req, out: requestOutlet{req, cancel}, meta: jsonrpc.Subscription{ID: req.ID}}
 	defer l.Close()
 	if err := l.start(accepted); err != nil {
 		return nil, err
@@ -41,8 +41,19 @@ func (h *Hub) Listen(ctx context.Context, req *pipeline.Request) (pipeline.Resul
 
 // A requestOutlet delivers on the stream of a subscriptions/listen request.
 type requestOutlet struct {
-	wiring.Peer
+	req    *pipeline.Request
 	cancel context.CancelCauseFunc
+}
+
+func (o requestOutlet) Notify(ctx context.Context, method string, params any, _ bool) error {
+	return wiring.Of(o.req).Peer.Notify(ctx, method, params)
+}
+
+// AwaitWritten has nothing to wait for without a session, because a response has no queue.
+func (o requestOutlet) AwaitWritten(ctx context.Context) {
+	if session, ok := o.req.Session().(wiring.Subscriber); ok {
+		session.AwaitWritten(ctx)
+	}
 }
 
 func (o requestOutlet) Drop(reason error) { o.cancel(reason) }
@@ -77,7 +88,7 @@ func (l *listener) start(accepted *protocol.Interests) error {
 	if err != nil {
 		return err
 	}
-	return l.out.Notify(l.ctx, protocol.NotifyAcknowledged, params)
+	return l.out.Notify(l.ctx, protocol.NotifyAcknowledged, params, false)
 }
 
 func (h *Hub) tooMany() error {

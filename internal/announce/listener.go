@@ -2,10 +2,7 @@ package announce
 
 import (
 	"context"
-	"slices"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
@@ -25,36 +22,21 @@ type listener struct {
 	meta  jsonrpc.Subscription // zero in the handshake era
 	lists catalog.Offer        // those that the client wants to hear of
 
+	// inBatch says that several notices are being delivered. Only the goroutine that delivers uses it.
+	inBatch bool
+
 	// The lock of the subscribers guards these two.
 	room      share.Stream
 	roomBytes int
 
 	mu         sync.Mutex
-	queue      []notice
+	queue      noticeQueue
 	bytes      int  // of the queue, and of the notices being delivered
 	delivering bool // a goroutine is taking notices from the queue
 	closed     bool
 	idle       chan struct{}                 // made by whoever waits for delivering to end
 	closing    chan struct{}                 // made by whoever waits for closed
 	watches    map[string]context.CancelFunc // by URI, for the resources of mounted sources
-}
-
-// A notice is one thing that has changed: a subject, some items, or whole lists. Or it is a log message.
-type notice struct {
-	subject subject
-	changes []catalog.Change
-	lists   catalog.Offer
-	log     jsontext.Value
-	from    *catalog.Server // of the log message
-
-	// These are set where only a review of the request can tell whether the notice concerns it.
-	audience  *pipeline.Audience
-	announced string // a URI that may be another spelling of the subject's
-}
-
-// size is about what the notification for n takes.
-func (n notice) size() int {
-	return 100 + len(n.subject.uri) + len(n.subject.task) + len(n.announced) + len(n.log)
 }
 
 // NewListener starts announcements for the session whose stream req opened.
@@ -130,7 +112,7 @@ func (l *listener) stop() {
 	for _, cancel := range l.watches {
 		cancel()
 	}
-	l.closed, l.queue, l.watches = true, nil, nil
+	l.closed, l.queue, l.watches = true, noticeQueue{}, nil
 }
 
 // whenClosed returns a channel that is closed once the listener is.
@@ -153,13 +135,15 @@ func (l *listener) enqueue(n notice) {
 	if l.closed {
 		return
 	}
-	l.bytes += n.size()
+	grown := l.queue.push(n)
+	if grown {
+		l.bytes += n.size()
+	}
 	if l.bytes > l.hub.cfg.QueueBytes {
 		l.stop()
 		go l.out.Drop(wiring.ErrSlowConsumer)
 		return
 	}
-	l.queue = append(l.queue, n)
 	if !l.delivering {
 		l.delivering = true
 		l.hub.workers.Go(l)
@@ -175,24 +159,25 @@ func (l *listener) Run() {
 			l.stop()
 			l.mu.Unlock()
 			go l.out.Drop(err)
+			continue
 		}
+		// While the client is behind, new notices stay in the queue, where they are merged.
+		l.out.AwaitWritten(l.ctx)
 	}
 }
 
 // nextBatch accounts for a batch that is done, and returns the next, or nil.
-func (l *listener) nextBatch(done []notice) []notice {
+func (l *listener) nextBatch(done []*notice) []*notice {
 	const most = 256 // so that room comes free, and access is checked again, as delivery goes on
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, n := range done {
 		l.bytes -= n.size()
 	}
-	if len(l.queue) > 0 {
-		batch := slices.Clip(l.queue[:min(len(l.queue), most)])
-		l.queue = l.queue[len(batch):]
+	if batch := l.queue.take(most); batch != nil {
 		return batch
 	}
-	l.delivering, l.queue = false, nil
+	l.delivering = false
 	if l.idle != nil {
 		close(l.idle)
 		l.idle = nil

@@ -2,6 +2,7 @@ package announce_test
 
 import (
 	"context"
+	"strconv"
 	"testing"
 	"testing/synctest"
 
@@ -17,8 +18,9 @@ import (
 // A stuck outlet takes nothing until it is closed.
 type stuck chan struct{}
 
-func (s stuck) Notify(context.Context, string, any) error { <-s; return nil }
-func (s stuck) Drop(error)                                { close(s) }
+func (s stuck) Notify(context.Context, string, any, bool) error { <-s; return nil }
+func (s stuck) AwaitWritten(context.Context)                    {}
+func (s stuck) Drop(error)                                      { close(s) }
 
 func TestAListenerThatFallsBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -29,9 +31,10 @@ func TestAListenerThatFallsBehind(t *testing.T) {
 			out, dropped := make(stuck), true
 			ctx, req := server.NewRequest(t.Context(), &jsonrpc.Message{Method: pipeline.MethodOpen})
 			l := hub.NewListener(ctx, req, out)
-			l.SetSubscribed("x://a", true)
-			for range announcements {
-				_ = hub.Publish(t.Context(), &announce.Event{URI: "x://a"})
+			for i := range announcements {
+				uri := "x://" + strconv.Itoa(i)
+				l.SetSubscribed(uri, true)
+				_ = hub.Publish(t.Context(), &announce.Event{URI: uri})
 			}
 			synctest.Wait()
 			complete := l.Close()

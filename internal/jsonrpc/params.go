@@ -1,6 +1,9 @@
 package jsonrpc
 
 import (
+	"errors"
+	"math"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpipe/mcpipe/internal/encode"
@@ -57,6 +60,26 @@ func (p *ChangeParams) AppendJSON(dst []byte, v protocol.Version) ([]byte, error
 	}
 	return o.End()
 }
+
+// appendProgress encodes p, which a call may do for each turn of a tight loop.
+func appendProgress(dst []byte, p *protocol.ProgressParams) ([]byte, error) {
+	if p == nil || !isFinite(p.Progress) || !isFinite(p.Total) {
+		return dst, errors.New("a progress report needs finite numbers")
+	}
+	o := encode.Begin(dst)
+	o.Key("progressToken")
+	o.Buf = p.Token.AppendJSON(o.Buf)
+	o.Key("progress")
+	o.Buf = jsontext.AppendFloat(o.Buf, p.Progress, 64)
+	if p.Total != 0 {
+		o.Key("total")
+		o.Buf = jsontext.AppendFloat(o.Buf, p.Total, 64)
+	}
+	o.Optional("message", p.Message)
+	return o.End()
+}
+
+func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
 
 // UnsupportedVersion returns an [protocol.ErrUnsupportedVersion] that lists the supported ones.
 func UnsupportedVersion(requested protocol.Version) *protocol.Error {

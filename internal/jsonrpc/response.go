@@ -111,10 +111,15 @@ func joinMeta[V any](own map[string]V, added protocol.Meta) protocol.Meta {
 func AppendRequest(dst []byte, id protocol.ID, method string, params any) ([]byte, error) {
 	o := envelope(dst, id)
 	o.String("method", method)
-	if change, ok := params.(*ChangeParams); ok {
+	switch params := params.(type) {
+	case nil:
+	case *ChangeParams:
 		o.Key("params")
-		o.Keep(change.AppendJSON(o.Buf, protocol.V20260728))
-	} else if params != nil {
+		o.Keep(params.AppendJSON(o.Buf, protocol.V20260728))
+	case *protocol.ProgressParams:
+		o.Key("params")
+		o.Keep(appendProgress(o.Buf, params))
+	default:
 		o.Key("params")
 		start := len(o.Buf)
 		o.Keep(encode.Append(o.Buf, params))

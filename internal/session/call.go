@@ -48,6 +48,7 @@ type Call struct {
 	sendMu   sync.Mutex
 	returned bool // the chain has returned, so only the reply may follow
 	hasSent  bool
+	progress *progressQueue // nil until the first report
 }
 
 type callKey struct{}
@@ -166,6 +167,7 @@ func (c *Call) Run() {
 	c.memory.start()
 	result, err := c.serve()
 	c.sendMu.Lock()
+	c.flushProgressLocked()
 	c.returned = true
 	c.sendMu.Unlock()
 
@@ -292,12 +294,20 @@ func (c *Call) Notify(ctx context.Context, method string, params any) error {
 	if err != nil {
 		return err
 	}
+	if method == protocol.NotifyProgress {
+		return c.sendProgress(ctx, message)
+	}
 	return c.send(ctx, message)
 }
 
 func (c *Call) send(ctx context.Context, message *Buffer) error {
 	c.sendMu.Lock()
 	defer c.sendMu.Unlock()
+	c.flushProgressLocked()
+	return c.sendLocked(ctx, message)
+}
+
+func (c *Call) sendLocked(ctx context.Context, message *Buffer) error {
 	if !c.maySend() {
 		message.Free()
 		return pipeline.ErrNoListener

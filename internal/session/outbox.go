@@ -35,6 +35,7 @@ type outbox struct {
 	batch       [][]byte  // reused by each write
 	bytes       int       // in the queue
 	pushedBytes int       // queued by push since the queue was last below its limit
+	written     int       // messages in all
 	writing     bool      // some goroutine is the writer
 	err         error
 	timeout     time.Duration // for one write; zero is none
@@ -45,13 +46,7 @@ type outbox struct {
 // send queues a message, and waits while the queue is full. moreMayFollow says
 // that other calls are running, whose messages could share a system call with it.
 func (o *outbox) send(ctx context.Context, message *Buffer, moreMayFollow bool) error {
-	o.mu.Lock()
-	if err := o.awaitRoomLocked(ctx); err != nil {
-		o.mu.Unlock()
-		return err
-	}
-	mustWrite, err := o.enqueueLocked(message)
-	o.mu.Unlock()
+	mustWrite, err := o.enqueue(ctx, message)
 	if !mustWrite {
 		return err
 	}
@@ -66,16 +61,45 @@ func (o *outbox) send(ctx context.Context, message *Buffer, moreMayFollow bool) 
 	return nil
 }
 
+// sendSoon is send, but leaves the write to a worker. Messages that the caller
+// sends meanwhile then share a system call.
+func (o *outbox) sendSoon(ctx context.Context, message *Buffer) error {
+	mustWrite, err := o.enqueue(ctx, message)
+	if mustWrite {
+		o.layer.workers.Go(workers.Func(o.writeAll))
+	}
+	return err
+}
+
+// enqueue is enqueueLocked, once there is room.
+func (o *outbox) enqueue(ctx context.Context, message *Buffer) (mustWrite bool, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err := o.waitWhileLocked(ctx, o.full); err != nil {
+		return false, err
+	}
+	return o.enqueueLocked(message)
+}
+
 // awaitRoom returns when the queue is not full or has failed, or with an error when ctx is done.
 func (o *outbox) awaitRoom(ctx context.Context) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.awaitRoomLocked(ctx)
+	return o.waitWhileLocked(ctx, o.full)
 }
 
-// awaitRoomLocked is awaitRoom for a caller that holds the lock, which is released while it waits.
-func (o *outbox) awaitRoomLocked(ctx context.Context) (err error) {
-	for err == nil && o.err == nil && o.full() {
+// awaitWritten returns when what is queued now has been written, the queue has failed, or ctx is done.
+func (o *outbox) awaitWritten(ctx context.Context) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	last := o.written + len(o.queue)
+	_ = o.waitWhileLocked(ctx, func() bool { return o.written < last })
+}
+
+// waitWhileLocked returns when a write has made condition false or the queue has failed, or with
+// an error when ctx is done. Its caller holds the lock, which is released while it waits.
+func (o *outbox) waitWhileLocked(ctx context.Context, condition func() bool) (err error) {
+	for err == nil && o.err == nil && condition() {
 		progressed := o.progressed.next()
 		o.mu.Unlock()
 		select {
@@ -190,6 +214,7 @@ func (o *outbox) endWrite(count int, err error) (more bool) {
 		message.Free()
 	}
 	o.hold.Change(-freed)
+	o.written += count
 	clear(o.queue[:count])
 	clear(o.batch)
 	o.writing = count < len(o.queue)
@@ -254,12 +279,7 @@ func (o *outbox) empty() bool {
 func (o *outbox) wait() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.writing && o.err == nil {
-		progressed := o.progressed.next()
-		o.mu.Unlock()
-		<-progressed
-		o.mu.Lock()
-	}
+	_ = o.waitWhileLocked(context.Background(), func() bool { return o.writing })
 }
 
 // Interrupt implements [Interrupter].

@@ -141,7 +141,7 @@ func (st *stream) resync() {
 }
 
 // Notify implements [wiring.Outlet].
-func (st *stream) Notify(ctx context.Context, method string, params any) error {
+func (st *stream) Notify(ctx context.Context, method string, params any, inBatch bool) error {
 	if st.unauthorized.Load() {
 		return pipeline.ErrNoListener
 	}
@@ -149,8 +149,14 @@ func (st *stream) Notify(ctx context.Context, method string, params any) error {
 	if err != nil {
 		return err
 	}
+	if inBatch {
+		return st.outbox.sendSoon(ctx, message)
+	}
 	return st.outbox.send(ctx, message, false)
 }
+
+// AwaitWritten implements [wiring.Outlet].
+func (st *stream) AwaitWritten(ctx context.Context) { st.outbox.awaitWritten(ctx) }
 
 // pushNotification queues what Server.Notify has encoded, as the interceptors of
 // the request that opened the stream leave it.

@@ -61,3 +61,10 @@ func (s *Session) Subscriptions(ctx context.Context) ([]string, error) {
 	defer s.mu.Unlock()
 	return slices.Sorted(maps.Keys(s.uris)), nil
 }
+
+// AwaitWritten implements [wiring.Subscriber].
+func (s *Session) AwaitWritten(ctx context.Context) {
+	if stream := s.currentStream(); stream != nil {
+		stream.AwaitWritten(ctx)
+	}
+}

@@ -8,8 +8,11 @@ import (
 
 // An Outlet is the stream on which a [Listener] delivers.
 type Outlet interface {
-	// Notify sends a notification, waiting while the client is slow.
-	Notify(ctx context.Context, method string, params any) error
+	// Notify sends a notification, waiting while the client is slow. inBatch says
+	// that it is one of several, which may share a write.
+	Notify(ctx context.Context, method string, params any, inBatch bool) error
+	// AwaitWritten returns when what has been sent so far is written, or cannot be, or ctx is done.
+	AwaitWritten(ctx context.Context)
 	// Drop closes the stream of a client that has fallen too far behind, or lost access.
 	Drop(reason error)
 }
@@ -36,4 +39,6 @@ type Subscriber interface {
 	SetSubscribed(ctx context.Context, uri string, subscribed bool) error
 	// Subscriptions returns the subscribed URIs, sorted.
 	Subscriptions(ctx context.Context) ([]string, error)
+	// AwaitWritten is that of [Outlet], for the session's stream if this replica has it.
+	AwaitWritten(ctx context.Context)
 }
