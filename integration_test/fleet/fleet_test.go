@@ -133,6 +133,8 @@ func TestFleet(t *testing.T) {
 		{name: "RedisRestartWithoutData", run: redisRestartWithoutData},
 		{name: "SessionSurvivesKill", run: sessionSurvivesKill},
 		{name: "LegacyStreamOfKilledReplica", run: legacyStreamOfKilledReplica},
+		{name: "LegacyListenOfKilledReplica", run: legacyListenOfKilledReplica},
+		{name: "LegacyListenWithKilledStream", run: legacyListenWithKilledStream},
 		{name: "RollingRestart", run: rollingRestart},
 		{name: "Announcements", run: announcements},
 		{name: "Routing", run: routing},

@@ -77,6 +77,29 @@ func legacyStreamOfKilledReplica(t *testing.T, f *fleet) {
 	}
 }
 
+// legacyListen opens a subscriptions/listen on a legacy stream, through another replica than the stream's.
+func legacyListen(f *fleet) (s *stream, listensAt string) {
+	c := f.inSession("ann", "")
+	s = c.listen("")
+	c.url += s.event().data
+	c.stateless = true
+	c.avoid(s.replica).via(s, "subscriptions/listen", object{"notifications": object{"toolsListChanged": true}})
+	return s, c.replica
+}
+
+func legacyListenOfKilledReplica(_ *testing.T, f *fleet) {
+	s, listensAt := legacyListen(f)
+	time.Sleep(2 * time.Second) // until the stream's replica has found that no other call runs there
+	f.at(listensAt).Kill()
+	s.ends()
+}
+
+func legacyListenWithKilledStream(_ *testing.T, f *fleet) {
+	s, _ := legacyListen(f)
+	f.at(s.replica).Kill()
+	f.awaitPrinted("a listen has ended")
+}
+
 func announcements(t *testing.T, f *fleet) {
 	streams, ids := map[string]*stream{}, map[string]string{}
 	id := object{"name": "id"}

@@ -31,6 +31,9 @@ func Admit(next pipeline.Handler) pipeline.Handler {
 				return nil, err
 			}
 		}
+		if c.IsListen() && c.session != nil {
+			c.session.watchStream()
+		}
 		if c.IsListen() {
 			stop := afterExpiry(req.Caller(), c.Cancel)
 			defer stop()

@@ -27,6 +27,7 @@ type command struct {
 	URI         string          `json:"uri,omitzero"`
 	On          bool            `json:"on,omitzero"`
 	Stream      string          `json:"stream,omitzero"`
+	Listens     bool            `json:"listens,omitzero"` // a subscriptions/listen call of the session runs here
 	After       int             `json:"after,omitzero"`
 	Backlog     *backlog        `json:"backlog,omitzero"`
 }
@@ -46,6 +47,7 @@ const (
 	opCheckQuestion = "check"     // Set On in the outcome if no question whose id is ID is open.
 	opNoReply       = "noreply"   // A message that the sender has taken needs no reply.
 	opAwaitCalls    = "await"     // Wait until no call runs here. On in the outcome says that a reply was lost.
+	opCheckListens  = "listens"   // Set Listens in the outcome, as opAwaitCalls does too.
 	opLeaving       = "leaving"   // The sender has delivered all its replies, and stops. This names no session.
 )
 
@@ -82,7 +84,9 @@ func (l *Layer) execute(ctx context.Context, cmd *command) (outcome *command) {
 		l.replicas.noteReply(debtor{cmd.from, s})
 	case opAwaitCalls:
 		s.awaitCalls(ctx)
-		outcome.On = s.replyLost.Load()
+		outcome.On, outcome.Listens = s.replyLost.Load(), s.hasListens()
+	case opCheckListens:
+		outcome.Listens = s.hasListens()
 	case opPing:
 		outcome.On, outcome.Error = s.answerPing(cmd)
 	default:

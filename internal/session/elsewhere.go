@@ -75,6 +75,12 @@ func (r *replicas) noteLeaving(name string) {
 			r.reduceLocked(from, d, 0)
 		}
 	}
+	for from, stop := range r.listens {
+		if from.replica == name {
+			stop()
+			delete(r.listens, from)
+		}
+	}
 }
 
 func (r *replicas) reduceLocked(from debtor, d *debt, replies int) {
@@ -109,6 +115,9 @@ func (r *replicas) watch(ctx context.Context, from debtor, d *debt) {
 			r.layer.Logger().Warn().Err(err).Msg("closed a stream, because a reply from another replica cannot reach it")
 			s.Close(errReplyLost)
 			return
+		}
+		if outcome.Listens {
+			r.watchListens(from)
 		}
 		r.mu.Lock()
 		r.reduceLocked(from, d, d.taken-begun)

@@ -28,12 +28,13 @@ type replicas struct {
 	owedReplies atomic.Bool // this replica has taken a message for a stream on another
 	lostReply   atomic.Bool // and has failed to deliver a reply there
 
-	mu    sync.Mutex
-	debts map[debtor]*debt
+	mu      sync.Mutex
+	debts   map[debtor]*debt
+	listens map[debtor]context.CancelFunc // each ends a watchListens
 }
 
 func (r *replicas) init(l *Layer) {
-	r.layer, r.debts = l, map[debtor]*debt{}
+	r.layer, r.debts, r.listens = l, map[debtor]*debt{}, map[debtor]context.CancelFunc{}
 	r.exchange = replica.NewExchange(replica.Config[command]{
 		Bus: l.config.Backend, Topic: topicPrefix, Logger: l.Logger(), Serve: r.serve, Missed: func() { go r.catchUp() },
 	})

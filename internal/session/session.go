@@ -42,6 +42,7 @@ type Session struct {
 	debts          counter     // the stream is here, and this many other replicas may owe it a reply
 	replyLost      atomic.Bool // the stream is on another replica, and a reply has not reached it
 	forwardMu      sync.Mutex  // held while a large message is on its way there
+	watchesStream  atomic.Bool // watchStream has started its goroutine
 	streamIsEnding atomic.Bool // the stream is on another replica, which is about to close it
 
 	mu           sync.Mutex

@@ -155,6 +155,13 @@ func identify(next pipeline.Handler) pipeline.Handler {
 	})
 }
 
+func reportEnd(next pipeline.Handler) pipeline.Handler {
+	return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+		defer log.Print("a listen has ended")
+		return next.ServeMCP(ctx, req)
+	})
+}
+
 func main() {
 	var options mcpipe.Options
 	addr := flag.String("http", "", "address to listen on")
@@ -171,7 +178,7 @@ func main() {
 	}
 	options.Backend = redis.New(goredis.NewClient(connection), "fleet")
 	srv := mcpipe.New("replica", "1.0.0", options)
-	srv.Use(identify)
+	srv.Use(identify, middleware.ForMethods(reportEnd, protocol.MethodListen))
 	srv.MustAdd(items(srv)...)
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", srv)
