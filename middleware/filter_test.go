@@ -4,14 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/mcpipe/mcpipe/handlers"
+	"github.com/mcpipe/mcpipe/internal/wiretest"
 	"github.com/mcpipe/mcpipe/middleware"
 	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
 )
 
 func viewOf(view pipeline.View) pipeline.Filter {
@@ -142,4 +148,29 @@ func TestFilterOnAnItemStillGuardsIt(t *testing.T) {
 	f.read("tagged://a").Want(200, "resource not found")
 	f.Call("own", nil).Want(200, "unknown tool")
 	wantText(t, f.log.String(), "cannot hide it from lists")
+}
+
+func TestFilterCacheBoundsTheRequestsThatViewsKeep(t *testing.T) {
+	requests := make(chan weak.Pointer[pipeline.Request], 20)
+	cache := middleware.NewFilterCache(func(_ context.Context, req *pipeline.Request) (pipeline.View, error) {
+		requests <- weak.Make(req)
+		return func(pipeline.Target) bool { return req.Header().Get("User") != "" }, nil
+	}, func(req *pipeline.Request) string { return req.Header().Get("User") }, time.Hour, 100)
+	f := serve(t, middleware.Filter(cache.Filter))
+	large := wiretest.Object{"_meta": wiretest.Object{"padding": strings.Repeat("x", 500<<10)}}
+	for i := range cap(requests) {
+		f.Do(protocol.MethodListTools, large, "User", strconv.Itoa(i)).Want(200)
+	}
+	close(requests)
+	runtime.GC()
+	kept := 0
+	for request := range requests {
+		if request.Value() != nil {
+			kept++
+		}
+	}
+	if kept == 0 || kept > 5 { // three fit, and the last ones may still be in use
+		t.Errorf("%d requests of 500 KiB are kept", kept)
+	}
+	runtime.KeepAlive(cache)
 }

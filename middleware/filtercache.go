@@ -25,6 +25,9 @@ type FilterCache struct {
 // NewFilterCache keeps up to size views of filter, each for ttl. Requests with
 // the same key share a view, so key must cover all that filter looks at. The key
 // "" is never cached, nor is an error.
+//
+// A view may keep the request that it was made for in memory. So it counts once
+// more toward size for each 16 KiB of that request's params and headers.
 func NewFilterCache(filter pipeline.Filter, key Key, ttl time.Duration, size int) *FilterCache {
 	if key == nil || ttl <= 0 || size <= 0 {
 		panic("middleware: NewFilterCache needs a key, and a positive ttl and size")
@@ -46,9 +49,24 @@ func (c *FilterCache) Filter(ctx context.Context, req *pipeline.Request) (pipeli
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil && name != "" && generation == c.generation {
-		c.views.PutFor(share.Of(req), key, view, 1, time.Now().Add(c.ttl))
+		c.views.PutFor(share.Of(req), key, view, 1+requestSize(req)/bytesPerView, time.Now().Add(c.ttl))
 	}
 	return view, err
+}
+
+const bytesPerView = 16 << 10
+
+func requestSize(req *pipeline.Request) int {
+	size := len(req.Params().Raw)
+	if req.HTTP != nil {
+		size += len(req.HTTP.RequestURI)
+	}
+	for name, values := range req.Header() {
+		for _, value := range values {
+			size += len(name) + len(value)
+		}
+	}
+	return size
 }
 
 // Invalidate forgets the views of keys, or given none all views, in this process.
