@@ -49,7 +49,7 @@ type waitState struct {
 	refusal   error                // fails further questions
 	dismissed bool                 // no further round can be opened
 
-	pool   *pool
+	pool   *share.Pool[*call]
 	place  *share.Entry[*call]
 	expiry *time.Timer
 }
@@ -93,7 +93,7 @@ func (c *call) finish() {
 	close(c.returned)
 	c.failQuestionsLocked(pipeline.ErrNoListener)
 	c.advanceLocked()
-	if c.dismissed || !c.service.finished.admit(c, c.cost+c.final.size) {
+	if c.dismissed || !c.enterPoolLocked(&c.service.finished, c.cost+c.final.size) {
 		c.forgetLocked()
 	} else if c.roundsEndedLocked() {
 		c.expireLocked(keepOutcome, c.forgetLocked)
@@ -121,7 +121,7 @@ func (c *call) detachLocked(questions map[string]*question) error {
 		id: s.exchange.Name() + pipeline.NewID(), holder: share.Of(c.req), cost: callBytes + argumentCopies*len(w.Params.Raw),
 		returned: make(chan struct{}), questions: questions,
 	}
-	if !s.waiting.admit(c, c.costLocked()) {
+	if !c.enterPoolLocked(&s.waiting, c.costLocked()) {
 		return errNoRoom
 	}
 	if !c.Detach() {

@@ -23,33 +23,24 @@ const (
 	closingTimeout = 5 * time.Second
 )
 
-// A pool bounds the memory of calls. The service's lock guards it.
-type pool struct {
-	limit  int
-	ledger share.Ledger[*call]
-}
-
-// admit gives c a place at that cost, in place of the one that it has. To make
-// room it drops the oldest calls of whoever holds the most, which may be c's own caller.
-func (p *pool) admit(c *call, cost int) bool {
+// enterPoolLocked gives c a place in pool at that cost, in place of the one that it has.
+// To make room it drops the oldest calls of whoever holds the most, which may be c's own caller.
+func (c *call) enterPoolLocked(pool *share.Pool[*call], cost int) bool {
 	c.leavePoolLocked()
-	if cost > p.limit {
-		return false
+	c.pool, c.place = pool, pool.Add(c.holder, c)
+	evicted, ok := pool.Resize(c.place, cost)
+	for _, other := range evicted {
+		other.dismissLocked(errNoRoom)
 	}
-	for p.ledger.Total()+cost > p.limit {
-		oldest := p.ledger.Oldest(p.ledger.Yielder(c.holder, cost))
-		if oldest == nil {
-			return false
-		}
-		oldest.Value.dismissLocked(errNoRoom)
+	if !ok {
+		c.leavePoolLocked()
 	}
-	c.pool, c.place = p, p.ledger.Add(c.holder, c, cost)
-	return true
+	return ok
 }
 
 func (c *call) leavePoolLocked() {
 	if c.pool != nil {
-		c.pool.ledger.Remove(c.place)
+		c.pool.Remove(c.place)
 		c.pool, c.place = nil, nil
 	}
 }

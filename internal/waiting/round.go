@@ -122,7 +122,7 @@ func (c *call) advanceLocked() {
 		c.round.outcome = &c.final
 	case len(c.questions) == 0:
 		return
-	case !c.service.waiting.admit(c, c.costLocked()):
+	case !c.enterPoolLocked(&c.service.waiting, c.costLocked()):
 		c.failQuestionsLocked(errNoRoom)
 		return
 	default:

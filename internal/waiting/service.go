@@ -18,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mcpipe/mcpipe/internal/replica"
+	"github.com/mcpipe/mcpipe/internal/share"
 	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/internal/workers"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -41,17 +42,18 @@ type Service struct {
 
 	// mu also guards the state of each call that has asked.
 	mu       sync.Mutex
-	calls    map[string]*call // those that have asked, by id
-	waiting  pool             // of the calls that wait for a round
-	finished pool             // of the calls whose outcome is kept for a repeated round
-	rounds   map[string]relay // the rounds that are open here for calls on other replicas
+	calls    map[string]*call  // those that have asked, by id
+	waiting  share.Pool[*call] // of the calls that wait for a round
+	finished share.Pool[*call] // of the calls whose outcome is kept for a repeated round
+	rounds   map[string]relay  // the rounds that are open here for calls on other replicas
 	draining bool
 }
 
 // New returns a service. It starts no goroutine.
 func New(cfg Config) *Service {
 	s := &Service{cfg: cfg, calls: map[string]*call{}, rounds: map[string]relay{}}
-	s.waiting.limit, s.finished.limit = maxWaitingBytes, maxFinishedBytes
+	s.waiting = share.Pool[*call]{Limit: maxWaitingBytes, Recycle: true}
+	s.finished = share.Pool[*call]{Limit: maxFinishedBytes, Recycle: true}
 	s.exchange = replica.NewExchange(replica.Config[message]{Bus: cfg.Bus, Topic: "calls/", Logger: cfg.Logger, Serve: s.serve})
 	return s
 }
