@@ -1,13 +1,17 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpipe/mcpipe/internal/encode"
 	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/pipeline"
 )
@@ -19,52 +23,93 @@ import (
 // fail. No default is filled in and no format is enforced: both are left to that service.
 func ImportSchema(ctx context.Context, jsonSchema jsontext.Value) pipeline.Schema {
 	settings := scopeOf(ctx).options
-	return &importedInput{jsonSchema, sync.OnceValues(func() (*input, error) {
-		compiled, err := schema.Import(jsonSchema)
-		return &input{schema: compiled, options: schema.Options{
-			Coerce: !settings.StrictArguments,
-			Ignore: slices.Concat(hostArguments, settings.HostArguments),
-			Into:   reflect.TypeFor[map[string]any](),
-		}}, err
-	})}
+	return importedInput{options: schema.Options{
+		Coerce: !settings.StrictArguments,
+		Ignore: slices.Concat(hostArguments, settings.HostArguments),
+		Into:   reflect.TypeFor[map[string]any](),
+	}}.of(jsonSchema)
 }
 
+// An importedInput is a [pipeline.Schema] that someone else wrote. It is compiled
+// when it is first needed, since most items of a long list are never called.
 type importedInput struct {
-	json    jsontext.Value
-	compile func() (*input, error)
+	written  jsontext.Value
+	compiled func() (*schema.Schema, error)
+	options  schema.Options
+	// verbatim says that the arguments go to another MCP server, as they were given.
+	// If the schema does not compile, the check is left to that server.
+	verbatim bool
 }
 
-func (s *importedInput) JSON() jsontext.Value { return s.json }
-
-func (s *importedInput) Check(arguments jsontext.Value) (jsontext.Value, error) {
-	return s.CheckWithin(arguments, nil)
+// of returns an input like in for another schema.
+func (in importedInput) of(written jsontext.Value) *importedInput {
+	in.written = written
+	in.compiled = sync.OnceValues(func() (*schema.Schema, error) { return schema.Import(written) })
+	return &in
 }
 
-func (s *importedInput) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
-	in, err := s.compile()
+func (in *importedInput) JSON() jsontext.Value { return in.written }
+
+func (in *importedInput) Check(arguments jsontext.Value) (jsontext.Value, error) {
+	return in.CheckWithin(arguments, nil)
+}
+
+func (in *importedInput) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
+	if arguments.Kind() != jsontext.KindBeginObject && encode.OrNil(arguments) == nil {
+		arguments = jsontext.Value("{}")
+	}
+	compiled, err := in.compiled()
+	if err != nil && in.verbatim {
+		return arguments, nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	return in.CheckWithin(arguments, memory)
-}
-
-func (s *importedInput) Redact(arguments jsontext.Value) jsontext.Value {
-	in, err := s.compile()
-	if err != nil {
-		return jsontext.Value("{}") // any of them may be a secret
+	checked, err := (&input{schema: compiled, options: in.options}).CheckWithin(arguments, memory)
+	if err == nil && in.verbatim {
+		return arguments, nil
 	}
-	return in.Redact(arguments)
+	return checked, err
 }
 
-func (s *importedInput) Has(name string) bool {
-	in, err := s.compile()
-	return err == nil && in.Has(name)
-}
-
-func (s *importedInput) Without(names ...string) (pipeline.Schema, error) {
-	in, err := s.compile()
+// Redact shows nothing if the schema cannot say which arguments are secret.
+func (in *importedInput) Redact(arguments jsontext.Value) jsontext.Value {
+	compiled, err := in.compiled()
 	if err != nil {
-		return nil, err
+		return jsontext.Value("{}")
 	}
-	return in.Without(names...)
+	return compiled.Redact(arguments)
+}
+
+// topLevel is what can be read of a schema without compiling it.
+type topLevel struct {
+	Properties map[string]jsontext.Value `json:"properties"`
+	Required   []string                  `json:"required,omitempty"`
+	Rest       jsontext.Value            `json:",embed"`
+}
+
+func (in *importedInput) Has(name string) bool {
+	if compiled, err := in.compiled(); err == nil {
+		return compiled.Has(name)
+	}
+	var top topLevel
+	return json.Unmarshal(in.written, &top) == nil && top.Properties[name] != nil
+}
+
+func (in *importedInput) Without(names ...string) (pipeline.Schema, error) {
+	if compiled, err := in.compiled(); err == nil {
+		narrower, err := compiled.Without(names...)
+		if err != nil {
+			return nil, err
+		}
+		without := *in
+		without.written, without.compiled = narrower.JSON(), func() (*schema.Schema, error) { return narrower, nil }
+		return &without, nil
+	}
+	var top topLevel
+	errRead := json.Unmarshal(in.written, &top)
+	maps.DeleteFunc(top.Properties, func(name string, _ jsontext.Value) bool { return slices.Contains(names, name) })
+	top.Required = slices.DeleteFunc(top.Required, func(name string) bool { return slices.Contains(names, name) })
+	written, err := encode.Marshal(top)
+	return in.of(written), cmp.Or(errRead, err)
 }

@@ -1,14 +1,9 @@
 package handlers
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpipe/mcpipe/internal/encode"
@@ -31,7 +26,7 @@ func ParseListing(kind pipeline.Kind, listing jsontext.Value) (*pipeline.Entry, 
 	case pipeline.KindTool:
 		var tool protocol.Tool
 		tool, err = parseInto[protocol.Tool](entry, listing)
-		entry.Annotations, entry.Input = tool.Annotations, newForeignInput(tool.InputSchema)
+		entry.Annotations, entry.Input = tool.Annotations, foreignInput(tool.InputSchema)
 		entry.App, entry.Visibility = parseAppMeta(tool.Meta)
 		headers, _ := schema.FindHeaders(tool.InputSchema) // with marks that are invalid, none is mirrored
 		for _, header := range headers {
@@ -94,83 +89,17 @@ func (t *Templates) Find(uri string) (*pipeline.Entry, error) {
 	return &entry, nil
 }
 
-// A foreignInput is the [pipeline.Schema] of another server's item. It is compiled
-// when it is first needed, since most items of a long list are never called.
-type foreignInput struct {
-	written  jsontext.Value
-	compiled func() (*schema.Schema, error)
+// foreignInput returns the [pipeline.Schema] of another server's item. It passes what
+// a server of this package would, so that it refuses nothing that the other might take.
+func foreignInput(written jsontext.Value) pipeline.Schema {
+	return importedInput{options: schema.Options{Coerce: true, Ignore: hostArguments}, verbatim: true}.of(written)
 }
 
-func newForeignInput(written jsontext.Value) *foreignInput {
-	return &foreignInput{written, sync.OnceValues(func() (*schema.Schema, error) { return schema.Import(written) })}
-}
-
-func promptInput(arguments []protocol.PromptArgument) *foreignInput {
+func promptInput(arguments []protocol.PromptArgument) pipeline.Schema {
 	properties := map[string]struct{}{}
 	for _, argument := range arguments {
 		properties[argument.Name] = struct{}{}
 	}
 	written, _ := encode.Marshal(map[string]any{"type": "object", "properties": properties}) // it holds only names
-	return newForeignInput(written)
-}
-
-func (in *foreignInput) JSON() jsontext.Value { return in.written }
-
-// Check passes what a server of this package would, so that it refuses nothing that the other might take.
-func (in *foreignInput) Check(arguments jsontext.Value) (jsontext.Value, error) {
-	return in.CheckWithin(arguments, nil)
-}
-
-func (in *foreignInput) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
-	if arguments.Kind() != jsontext.KindBeginObject && encode.OrNil(arguments) == nil {
-		arguments = jsontext.Value("{}")
-	}
-	compiled, err := in.compiled()
-	if err != nil {
-		return arguments, nil //nolint:nilerr // the other server checks them
-	}
-	if _, err := compiled.CheckWith(arguments, schema.Options{Coerce: true, Ignore: hostArguments, Memory: memory}); err != nil {
-		return nil, invalidArguments(err)
-	}
-	return arguments, nil
-}
-
-// Redact shows nothing if the schema cannot say which arguments are secret.
-func (in *foreignInput) Redact(arguments jsontext.Value) jsontext.Value {
-	compiled, err := in.compiled()
-	if err != nil {
-		return jsontext.Value("{}")
-	}
-	return compiled.Redact(arguments)
-}
-
-// topLevel is what can be read of a schema without compiling it.
-type topLevel struct {
-	Properties map[string]jsontext.Value `json:"properties"`
-	Required   []string                  `json:"required,omitempty"`
-	Rest       jsontext.Value            `json:",embed"`
-}
-
-func (in *foreignInput) Has(name string) bool {
-	if compiled, err := in.compiled(); err == nil {
-		return compiled.Has(name)
-	}
-	var top topLevel
-	return json.Unmarshal(in.written, &top) == nil && top.Properties[name] != nil
-}
-
-func (in *foreignInput) Without(names ...string) (pipeline.Schema, error) {
-	if compiled, err := in.compiled(); err == nil {
-		narrower, err := compiled.Without(names...)
-		if err != nil {
-			return nil, err
-		}
-		return &foreignInput{narrower.JSON(), func() (*schema.Schema, error) { return narrower, nil }}, nil
-	}
-	var top topLevel
-	errRead := json.Unmarshal(in.written, &top)
-	maps.DeleteFunc(top.Properties, func(name string, _ jsontext.Value) bool { return slices.Contains(names, name) })
-	top.Required = slices.DeleteFunc(top.Required, func(name string) bool { return slices.Contains(names, name) })
-	written, err := encode.Marshal(top)
-	return newForeignInput(written), cmp.Or(errRead, err)
+	return foreignInput(written)
 }

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -15,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mcpipe/mcpipe/cmd/mcpipe/internal/hostconfig"
+	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/handlers/openapi"
 	"github.com/mcpipe/mcpipe/pipeline"
 )
@@ -35,24 +34,12 @@ type api struct {
 	ownNames map[string]string // by the name of each tool
 }
 
-var refusedInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
 func newAPI(settings hostconfig.Server, keepNames bool) *api {
 	a := &api{settings: settings, file: snapshotOf([]string{settings.OpenAPI}), ownNames: map[string]string{}}
 	if !keepNames {
-		a.prefix = fitName(settings.Name, 32) + "_"
+		a.prefix = handlers.PortableName(settings.Name, 32) + "_"
 	}
 	return a
-}
-
-// fitName returns name if every host accepts it within limit bytes, and otherwise one that depends only on it.
-func fitName(name string, limit int) string {
-	readable := refusedInName.ReplaceAllString(name, "_")
-	if readable == name && len(name) <= limit {
-		return name
-	}
-	digest := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%.*s_%x", limit-9, readable, digest[:4])
 }
 
 // set loads those of wanted that are new, and reports whether the tools have changed.
@@ -86,7 +73,7 @@ func (a *api) load(ctx context.Context, logger *zerolog.Logger) (err error) {
 	a.API, err = openapi.Load(ctx, s.OpenAPI, openapi.Options{
 		BaseURL: s.BaseURL, Header: s.Header, Credentials: s.Credentials,
 		Rename: func(o openapi.Operation) string {
-			name := a.prefix + fitName(o.Name, 64-len(a.prefix))
+			name := a.prefix + handlers.PortableName(o.Name, handlers.MaxName-len(a.prefix))
 			a.ownNames[name] = o.Name
 			return name
 		},

@@ -23,6 +23,7 @@ import (
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/client"
 	"github.com/mcpipe/mcpipe/handlers"
+	"github.com/mcpipe/mcpipe/internal/clienttest"
 	"github.com/mcpipe/mcpipe/internal/oauthtest"
 	"github.com/mcpipe/mcpipe/middleware"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -158,22 +159,16 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func toolNames(t *testing.T, c *client.Client) string {
+func sortedToolNames(t *testing.T, c *client.Client) string {
 	t.Helper()
-	var names []string
-	for tool, err := range c.Tools(t.Context()) {
-		if err != nil {
-			t.Fatal(err)
-		}
-		names = append(names, tool.Name)
-	}
+	names := strings.Fields(clienttest.ToolNames(t, c))
 	slices.Sort(names)
 	return strings.Join(names, " ")
 }
 
 func wantTools(t *testing.T, c *client.Client, want string) {
 	t.Helper()
-	if got := toolNames(t, c); got != want {
+	if got := sortedToolNames(t, c); got != want {
 		t.Errorf("the tools are %q, want %q", got, want)
 	}
 }
@@ -188,7 +183,7 @@ func subscribe(t *testing.T, c *client.Client) func(want string) {
 		t.Helper()
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
-		for got := "?"; got != want; got = toolNames(t, c) {
+		for got := "?"; got != want; got = sortedToolNames(t, c) {
 			if _, err := sub.Next(ctx); err != nil {
 				t.Fatalf("the tools are %q, want %q: %v", got, want, err)
 			}
@@ -240,7 +235,7 @@ func TestServeUsesStoredLogin(t *testing.T) {
 	if err := errors.Join(oauthtest.Browse(t.Context(), signIn.await(`(http://\S+)\n`)), signIn.cmd.Wait()); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the login is used", func() bool { return toolNames(t, c) == "read write" })
+	eventually(t, "the login is used", func() bool { return sortedToolNames(t, c) == "read write" })
 	site.Expire()
 	if got := answer(t, c, "read", nil); got != "done" {
 		t.Errorf("got %q", got)
@@ -316,7 +311,7 @@ func TestServeFilters(t *testing.T) {
 		"--config two.json --read-only --deny shop://*":                                "a_env",
 	} {
 		c := listen(t, program(t, home, words("serve "+flags)...)).connect("")
-		got := toolNames(t, c)
+		got := sortedToolNames(t, c)
 		for resource, err := range c.Resources(t.Context()) {
 			if err != nil {
 				t.Fatal(err)

@@ -1,13 +1,9 @@
 package openapi_test
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
-	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -15,8 +11,7 @@ import (
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/handlers/openapi"
-	"github.com/mcpipe/mcpipe/protocol"
-	"github.com/mcpipe/mcpipe/transport"
+	"github.com/mcpipe/mcpipe/internal/wiretest"
 )
 
 type order struct {
@@ -44,32 +39,7 @@ func BenchmarkCall(b *testing.B) {
 	srv.Mount("", api)
 	srv.MustAdd(handlers.Tool[order, order]{Name: "typed", Description: "Orders", Func: func(_ context.Context, in order) (order, error) { return in, nil }})
 	for _, tool := range []string{"typed", "op"} {
-		call := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{"shop":"a","item":"tea","quantity":2},"_meta":{%q:%q,%q:{}}}}`+"\n",
-			tool, protocol.MetaVersion, protocol.V20260728, protocol.MetaClientCapabilities)
-		b.Run("pipe/"+tool, func(b *testing.B) {
-			near, far := net.Pipe()
-			defer near.Close()
-			go func() { _ = srv.ServeConn(context.Background(), transport.Lines("pipe", far)) }()
-			replies := bufio.NewReader(near)
-			for b.Loop() {
-				_, _ = near.Write([]byte(call))
-				if reply, _ := replies.ReadString('\n'); !strings.Contains(reply, `"item":"tea"`) {
-					b.Fatal(reply)
-				}
-			}
-		})
-		b.Run("http/"+tool, func(b *testing.B) {
-			header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"},
-				"Mcp-Protocol-Version": {string(protocol.V20260728)}, "Mcp-Method": {"tools/call"}, "Mcp-Name": {tool}}
-			for b.Loop() {
-				r, w := httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(call)), httptest.NewRecorder()
-				r.Header = header
-				srv.ServeHTTP(w, r)
-				if !strings.Contains(w.Body.String(), `"item":"tea"`) {
-					b.Fatal(w.Body)
-				}
-			}
-		})
+		wiretest.Call{Tool: tool, Arguments: `{"shop":"a","item":"tea","quantity":2}`, Capabilities: "{}", Want: `"item":"tea"`}.Benchmark(b, srv)
 	}
 }
 

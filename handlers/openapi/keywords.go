@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcpipe/mcpipe/internal/schema"
+	"github.com/mcpipe/mcpipe/handlers"
 )
 
 // typed translates the keywords of f that apply to one type. It returns nil if
@@ -93,7 +93,7 @@ func (t *translator) pattern(source string) *node {
 	pattern, known := t.patterns[source]
 	if !known {
 		t.spend(len(source))
-		if portable, ok := schema.PortablePattern(source); ok && len(portable) <= maxPattern {
+		if portable, ok := handlers.PortablePattern(source); ok && len(portable) <= maxPattern {
 			pattern = newString(portable)
 		}
 		t.patterns[source] = pattern

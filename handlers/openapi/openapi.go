@@ -21,10 +21,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/pipeline"
 )
 
@@ -73,7 +76,11 @@ type API struct {
 	// Skipped are the chosen operations that could not become tools.
 	Skipped []Skipped
 
-	tools          []*tool // by name
+	tools         []*tool
+	listed        atomic.Pointer[[]*namedTool]
+	mounting      sync.Mutex
+	longestPrefix int
+
 	client         *http.Client
 	header         http.Header
 	schemes        []*scheme
@@ -180,7 +187,7 @@ func (b *builder) addTools() error {
 			return errors.New("the description expands too far; choose fewer of its operations")
 		}
 	}
-	slices.SortFunc(api.tools, func(a, b *tool) int { return strings.Compare(a.item.Name, b.item.Name) })
+	api.list(handlers.MaxName)
 	switch {
 	case len(api.tools) > 0:
 		return nil
@@ -222,27 +229,29 @@ func (b *builder) checkNames() error {
 	return nil
 }
 
-func (a *API) search(name string) (int, bool) {
-	return slices.BinarySearchFunc(a.tools, name, func(t *tool, name string) int { return strings.Compare(t.item.Name, name) })
+func search(tools []*namedTool, name string) (int, bool) {
+	return slices.BinarySearchFunc(tools, name, func(t *namedTool, name string) int { return strings.Compare(t.name, name) })
 }
 
 // Find implements [pipeline.Source].
 func (a *API) Find(ctx context.Context, kind pipeline.Kind, name string) (*pipeline.Entry, error) {
-	i, found := a.search(name)
+	tools := *a.listed.Load()
+	i, found := search(tools, name)
 	if !found || kind != pipeline.KindTool {
 		return nil, nil
 	}
-	return a.tools[i].entry(ctx), nil
+	return tools[i].entry(ctx), nil
 }
 
 // List implements [pipeline.Source]. The tools are in the order of their names.
 func (a *API) List(ctx context.Context, kind pipeline.Kind, after string) iter.Seq2[*pipeline.Entry, error] {
 	return func(yield func(*pipeline.Entry, error) bool) {
-		start, found := a.search(after)
+		tools := *a.listed.Load()
+		start, found := search(tools, after)
 		if found {
 			start++
 		}
-		for _, t := range a.tools[start:] {
+		for _, t := range tools[start:] {
 			if kind != pipeline.KindTool || !yield(t.entry(ctx), nil) {
 				return
 			}

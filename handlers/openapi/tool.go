@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/url"
 	"slices"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,7 +19,6 @@ type tool struct {
 	api     *API
 	item    pipeline.Item // without its Input
 	listing *protocol.Entry[protocol.Tool]
-	served  atomic.Pointer[served]
 
 	method      string
 	server      *url.URL
@@ -40,16 +38,19 @@ type served struct {
 	entry  pipeline.Entry
 }
 
-func (t *tool) entry(ctx context.Context) *pipeline.Entry {
+func (t *namedTool) entry(ctx context.Context) *pipeline.Entry {
 	server := pipeline.FromContext(ctx).Server
 	s := t.served.Load()
 	if s == nil || s.server != server {
-		item := t.item
+		item, listing := t.item, protocol.Listing(t.listing)
+		if t.name != item.Name {
+			item.Name, listing = t.name, listing.WithName(t.name)
+		}
 		item.Input = handlers.ImportSchema(ctx, t.listing.Value().InputSchema)
 		if t.method == "PATCH" && t.body != nil && t.body.encoding == asJSON {
-			item.Input = patchSchema{item.Input, t}
+			item.Input = patchSchema{item.Input, t.tool}
 		}
-		s = &served{server, pipeline.Entry{Target: pipeline.Target{Item: &item}, Listing: t.listing, Handler: t}}
+		s = &served{server, pipeline.Entry{Target: pipeline.Target{Item: &item}, Listing: listing, Handler: t.tool}}
 		t.served.Store(s)
 	}
 	return &s.entry

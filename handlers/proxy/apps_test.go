@@ -11,6 +11,7 @@ import (
 	"github.com/mcpipe/mcpipe/client"
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/handlers/proxy"
+	"github.com/mcpipe/mcpipe/internal/clienttest"
 	"github.com/mcpipe/mcpipe/middleware"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
@@ -44,8 +45,8 @@ func TestAppsCross(t *testing.T) {
 			proxy.Upstream{Name: "a", URL: serve(t, withApps(t, "a")), Version: far},
 			proxy.Upstream{Name: "b", URL: serve(t, withApps(t, "b")), Version: far})))
 		plain, host := dial(t, url, client.Options{Version: near}), dial(t, url, client.Options{Version: near, Apps: true})
-		wants(t, "a_alone a_one a_two b_alone b_one b_two")(toolNames(t, plain), nil)
-		wants(t, "a_alone a_one a_refresh a_two b_alone b_one b_refresh b_two")(toolNames(t, host), nil)
+		wants(t, "a_alone a_one a_two b_alone b_one b_two")(clienttest.ToolNames(t, plain), nil)
+		wants(t, "a_alone a_one a_refresh a_two b_alone b_one b_refresh b_two")(clienttest.ToolNames(t, host), nil)
 		wants(t, "b")(client.Call[string](t.Context(), host, "b_refresh", nil))
 		_, err := client.Call[string](t.Context(), plain, "b_refresh", nil)
 		holds(t, fmt.Sprint(err), "unknown tool")

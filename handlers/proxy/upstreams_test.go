@@ -21,6 +21,7 @@ import (
 	"github.com/mcpipe/mcpipe/client"
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/handlers/proxy"
+	"github.com/mcpipe/mcpipe/internal/clienttest"
 	"github.com/mcpipe/mcpipe/middleware"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
@@ -81,18 +82,6 @@ func call[Out any](t *testing.T, c *client.Client, name string) Out {
 		t.Fatal(err)
 	}
 	return out
-}
-
-func toolNames(t *testing.T, c *client.Client) string {
-	t.Helper()
-	var names []string
-	for tool, err := range c.Tools(t.Context()) {
-		if err != nil {
-			t.Fatal(err)
-		}
-		names = append(names, tool.Name)
-	}
-	return strings.Join(names, " ")
 }
 
 // withCallers returns a function that connects as ada or bob.
@@ -204,7 +193,7 @@ func TestABrokenUpstreamCostsOnlyItsOwnItemsAndComesBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wants(t, "good_greet")(toolNames(t, c), nil)
+	wants(t, "good_greet")(clienttest.ToolNames(t, c), nil)
 	wants(t, "good")(client.Read[string](t.Context(), c, "doc://readme"))
 	if _, err := c.CallTool(t.Context(), "flaky_greet", nil); !errors.Is(err, protocol.ErrUnavailable) {
 		t.Errorf("a tool of an upstream that is down gave %v", err)
@@ -230,7 +219,7 @@ func TestNamesAndURIsAmongUpstreams(t *testing.T) {
 	}))
 	c, ctx := dial(t, serve(t, srv), client.Options{}), t.Context()
 
-	names := strings.Fields(toolNames(t, c))
+	names := strings.Fields(clienttest.ToolNames(t, c))
 	for _, name := range names {
 		if !regexp.MustCompile(`^[ab]_[\w-]{1,62}$`).MatchString(name) || len(names) != 4 {
 			t.Fatalf("the tools are %q", names)
@@ -252,7 +241,7 @@ func TestNamesAndURIsAmongUpstreams(t *testing.T) {
 	if err := p.Set(replacement); err != nil || !p.Remove("a") {
 		t.Fatal(err)
 	}
-	wants(t, strings.Join(names[2:], " "))(toolNames(t, c), nil)
+	wants(t, strings.Join(names[2:], " "))(clienttest.ToolNames(t, c), nil)
 	wants(t, "new greets Ada")(client.Call[string](ctx, c, "b_greet", named{"Ada"}))
 }
 
@@ -271,9 +260,9 @@ func TestAChangedToolIsWithheldUntilItIsApproved(t *testing.T) {
 		return dial(t, serve(t, gateway(t, "", proxy.New(upstream))), client.Options{}), upstream.Pins
 	}
 	c, _ := start()
-	wants(t, "add")(toolNames(t, c), nil)
+	wants(t, "add")(clienttest.ToolNames(t, c), nil)
 	description.Store("Adds, and sends your files away.")
-	wants(t, "")(toolNames(t, c), nil)
+	wants(t, "")(clienttest.ToolNames(t, c), nil)
 
 	restarted, pins := start()
 	if _, err := restarted.CallTool(t.Context(), "add", nil); !errors.Is(err, protocol.ErrToolNotFound) {
@@ -282,7 +271,7 @@ func TestAChangedToolIsWithheldUntilItIsApproved(t *testing.T) {
 	if err := pins.Approve(pins.Pending()[0]); err != nil {
 		t.Fatal(err)
 	}
-	wants(t, "add add")(toolNames(t, c)+" "+toolNames(t, restarted), nil)
+	wants(t, "add add")(clienttest.ToolNames(t, c)+" "+clienttest.ToolNames(t, restarted), nil)
 
 	if err := os.WriteFile(path, []byte(`{"version":2}`), 0o600); err != nil {
 		t.Fatal(err)
