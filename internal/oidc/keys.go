@@ -22,13 +22,24 @@ func NewKeys(fetch func(context.Context) (jsontext.Value, error)) *Keys {
 		if err != nil {
 			return nil, err
 		}
-		set, err := jwk.Parse(document, jwk.WithIgnoreParseError(true))
+		set, err := parseKeys(document)
 		if err != nil {
 			return nil, oauth.Unavailable(err)
 		}
 		return set, nil
 	}
 	return keys
+}
+
+// IsKeySet reports whether [Keys] can read document.
+func IsKeySet(document jsontext.Value) bool {
+	_, err := parseKeys(document)
+	return err == nil
+}
+
+// parseKeys leaves out each key that it cannot read.
+func parseKeys(document jsontext.Value) (jwk.Set, error) {
+	return jwk.Parse(document, jwk.WithIgnoreParseError(true))
 }
 
 // Verify refuses a token unless one of the keys signed it, it has an expiry, and it is valid now.

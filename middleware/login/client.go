@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpipe/mcpipe/internal/oidc"
 )
 
 const (
@@ -56,6 +58,8 @@ func (m *clientMetadata) normalize(defaultMethod string) error {
 		m.KeysURL, m.Keys = "", nil
 	case m.KeysURL == "" && m.Keys.Kind() != '{':
 		return invalidMetadata("%s needs jwks_uri or jwks.", authAssertion)
+	case m.KeysURL == "" && !oidc.IsKeySet(m.Keys):
+		return invalidMetadata("jwks must be a JSON Web Key Set.")
 	case m.KeysURL != "" && !isDocumentURL(m.KeysURL):
 		return invalidMetadata("jwks_uri must be an https URL with a path.")
 	}

@@ -26,7 +26,7 @@ func TestBadRegistrations(t *testing.T) {
 			"", "/back", "http://app.example/back", "https://app.example/back#a", "https://u@app.example/back", "https:///back", "https:app.example",
 			"https://*.example/back", "https://\u0430pp.example/back", "javascript:alert(1)", "JavaScript://a/%0aalert(1)", "data:text/html,a", "file:///a",
 			"x-safari-https://app.example/back", "microsoft-edge-http://app.example/back", "googlechromes://app.example/back", "web+notes://back",
-			"https://app.example/\r\nSet-Cookie:a", "https://app.example/" + strings.Repeat("a", 512),
+			"https://app.example/\r\nSet-Cookie:a", "https://app.example/back?a=%", "https://app.example/" + strings.Repeat("a", 512),
 		} {
 			f.register(object{"redirect_uris": []string{redirectURI, uri}}).want(400, "invalid_redirect_uri")
 		}
@@ -141,6 +141,7 @@ func TestBadMetadataDocuments(t *testing.T) {
 			"not its own URL":   {"client_id": "https://other.example/client.json"},
 			"lacks client_name": {"client_name": nil},
 			"shared secret":     {"token_endpoint_auth_method": "client_secret_post"},
+			"JSON Web Key Set":  {"token_endpoint_auth_method": "private_key_jwt", "jwks": object{"keys": 7}},
 			"needs jwks_uri":    {"token_endpoint_auth_method": "private_key_jwt"},
 			"not a JSON object": {"redirect_uris": 1},
 			"at most 64 KiB":    {"padding": strings.Repeat("x", 64<<10)},

@@ -31,7 +31,11 @@ func newSigner() signer {
 }
 
 func (s signer) sign(layers ...object) string {
-	text := encode([]byte(`{"alg":"EdDSA"}`)) + "." + encode(must(json.Marshal(merge(layers...))))
+	return s.signJSON(must(json.Marshal(merge(layers...))))
+}
+
+func (s signer) signJSON(claims []byte) string {
+	text := encode([]byte(`{"alg":"EdDSA"}`)) + "." + encode(claims)
 	return text + "." + encode(ed25519.Sign(ed25519.PrivateKey(s), []byte(text)))
 }
 

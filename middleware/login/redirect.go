@@ -27,7 +27,8 @@ var (
 // parseRedirect returns nil unless text keeps the redirectRule.
 func parseRedirect(text string) *url.URL {
 	u, err := url.Parse(text)
-	if err != nil || !plainURI.MatchString(text) || u.User != nil || !isAllowedDestination(u) {
+	_, errEscape := url.PathUnescape(text) // Parse lets a stray % pass in a query
+	if err != nil || errEscape != nil || !plainURI.MatchString(text) || u.User != nil || !isAllowedDestination(u) {
 		return nil
 	}
 	return u
