@@ -165,7 +165,7 @@ func withAppMeta(meta protocol.Meta, tool *pipeline.Item) (protocol.Meta, error)
 		return nil, fmt.Errorf("Visibility is %q, not handlers.AppOnly or handlers.ModelOnly", tool.Visibility)
 	}
 	if _, taken := meta[protocol.MetaApp]; taken {
-		return nil, fmt.Errorf("Meta has the member %q, which App and Visibility set", protocol.MetaApp)
+		return nil, fmt.Errorf("its Meta has the member %q, which App and Visibility set", protocol.MetaApp)
 	}
 	encoded, err := encode.Marshal(ui)
 	all := protocol.Meta{protocol.MetaApp: jsontext.Value(encoded)}
