@@ -35,7 +35,11 @@ func NewBufferFor(size int) *Buffer {
 	if size <= smallBuffer {
 		return NewBuffer()
 	}
-	size += size/16 + 1024 // for escapes and the envelope
+	return newLargeBuffer(size + size/16 + 1024) // for escapes and the envelope
+}
+
+// newLargeBuffer returns an empty buffer for at least size bytes.
+func newLargeBuffer(size int) *Buffer {
 	shift := bits.Len(uint(size - 1))
 	if shift > largestPoolShift {
 		return &Buffer{Data: make([]byte, 0, size)}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -33,6 +34,7 @@ type Intake struct {
 
 	mu      sync.Mutex
 	message *arrival // nil unless a large message is being read
+	buffer  *Buffer  // holds that message while it grows
 }
 
 // An arrival is a large message that is being read. It is a [budget.Owner].
@@ -86,16 +88,37 @@ func (in *Intake) Grow(data []byte, size, limit int) ([]byte, *protocol.Error) {
 		return data, nil
 	}
 	capacity := max(size, min(2*cap(data), limit))
-	if in != nil && capacity > SmallMessage {
-		room := max(capacity, limit)
-		if size <= mediumMessage {
-			capacity, room = min(capacity, mediumMessage), min(room, mediumMessage)
-		}
-		if fault := in.Reserve(room); fault != nil {
-			return data, fault
-		}
+	if in == nil || capacity <= SmallMessage {
+		return append(make([]byte, 0, capacity), data...), nil
 	}
-	return append(make([]byte, 0, capacity), data...), nil
+	room := max(capacity, limit)
+	if size <= mediumMessage {
+		capacity, room = min(capacity, mediumMessage), min(room, mediumMessage)
+	}
+	if fault := in.Reserve(room); fault != nil {
+		return data, fault
+	}
+	larger := newLargeBuffer(capacity)
+	data = append(larger.Data[:0:capacity], data...)
+	in.freeBuffer()
+	in.buffer = larger
+	return data, nil
+}
+
+// take returns a message that has been read, in memory that is its own and no larger than it needs.
+func (in *Intake) take(data []byte) []byte {
+	if in == nil || in.buffer == nil || cap(in.buffer.Data) > 1<<largestPoolShift {
+		return data
+	}
+	defer in.freeBuffer()
+	return bytes.Clone(data)
+}
+
+func (in *Intake) freeBuffer() {
+	if in.buffer != nil {
+		in.buffer.Free()
+		in.buffer = nil
+	}
 }
 
 // Received says how much of the message has been read so far.
@@ -120,7 +143,7 @@ func (in *Intake) Release() (interrupted bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	a := in.message
-	in.message = nil
+	in.message, in.buffer = nil, nil // The buffer is not freed, since an error may still be made of its start.
 	a.hold.Close()
 	return a.gaveWay
 }

@@ -16,9 +16,10 @@ type Input struct {
 	fault   *protocol.Error // why the message could not be parsed
 }
 
-// Parse parses data into in, which then refers to it. If data was read through an
+// Parse parses data into in, which then owns it. If data was read through an
 // intake, [Layer.NewCalls] must follow, which takes over its room in the budget.
 func (l *Layer) Parse(in *Input, data []byte, intake *Intake) {
+	data = intake.take(data)
 	in.data, in.intake = data, intake
 	in.batch = jsonrpc.IsBatch(data)
 	if !in.batch {
