@@ -86,7 +86,7 @@ func (r *Route) serveApp(ctx context.Context, l *lookup) (pipeline.Result, error
 		if settled || !errors.Is(err, protocol.ErrResourceNotFound) {
 			return result, err
 		}
-		next, errNext := findMounted(ctx, l.rest, r.kind, l.name)
+		next, errNext := findMounted(ctx, r.mountsAfter(l), r.kind, l.name)
 		if errNext != nil {
 			return nil, failure(ctx, theSource, errNext)
 		}
@@ -94,7 +94,7 @@ func (r *Route) serveApp(ctx context.Context, l *lookup) (pipeline.Result, error
 			return nil, err
 		}
 		l = r.replace(r.found.Load(), &lookup{
-			name: l.name, base: next.entry, entry: next.entry, rest: next.rest, edits: l.edits, caller: l.caller, mounted: true,
+			name: l.name, base: next.entry, entry: next.entry, finding: &finding{rest: next.rest}, edits: l.edits, caller: l.caller, mounted: true,
 		})
 	}
 }

@@ -15,9 +15,7 @@ func (r *Route) markPrivate() { r.outermost().private.Store(true) }
 func (r *Route) notePublic(result pipeline.Result) {
 	if hint := hintOf(result); hint != nil && hint.Public {
 		sum := r.fingerprint(result)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.public = sum
+		r.withNotes(func(n *notes) { n.public = sum })
 	}
 }
 
@@ -47,9 +45,8 @@ func (r *Route) fromMount() bool {
 }
 
 func (r *Route) changed(result pipeline.Result) bool {
-	r.mu.Lock()
-	before := r.public
-	r.mu.Unlock()
+	var before uint64
+	r.withNotes(func(n *notes) { before = n.public })
 	return before != 0 && before != r.fingerprint(result)
 }
 

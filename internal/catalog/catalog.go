@@ -41,6 +41,8 @@ type Catalog struct {
 	mounts  atomic.Pointer[[]*mount]
 	offered atomic.Uint32 // an Offer
 	changes atomic.Uint64 // counts the changes to the Mux
+	// lastPage is the length of the latest page of a list, which is the guess for the next.
+	lastPage atomic.Int64
 
 	mu       sync.Mutex
 	watchers []func([]Change)

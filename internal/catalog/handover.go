@@ -22,7 +22,7 @@ func (r *Route) serveWithMounts(ctx context.Context, l *lookup) (pipeline.Result
 	settled := r.settled.Load() || exists(l.entry) && !visible
 	var asked []*Server
 	if visible && !settled {
-		for _, way := range l.undecided {
+		for _, way := range l.undecided() {
 			result, err := r.handOver(ctx, l, way, false)
 			if !isMissing(err) {
 				return result, err
@@ -73,7 +73,7 @@ func (m *mount) wayToServer(kind pipeline.Kind, name string) *pipeline.Entry {
 func (r *Route) handOver(ctx context.Context, l *lookup, way *pipeline.Entry, settled bool) (pipeline.Result, error) {
 	f := forwardOf(way)
 	if way != l.entry && !settled {
-		r.replace(r.found.Load(), &lookup{name: l.name, base: way, entry: way, edits: l.edits, caller: l.caller, mounted: true})
+		r.replace(r.found.Load(), &lookup{name: l.name, base: way, entry: way, finding: &nothingFound, edits: l.edits, caller: l.caller, mounted: true})
 	}
 	method, params := r.req.Method, wiring.Of(&r.req).Params
 	if r.kind == pipeline.KindMethod {
@@ -82,9 +82,10 @@ func (r *Route) handOver(ctx context.Context, l *lookup, way *pipeline.Entry, se
 		params.Name = f.name
 	}
 	inner := r.nest(ctx, f.server, method, params)
-	inner.name, inner.prefix = f.name, strings.TrimSuffix(l.name, f.name)
+	inner.name = f.name
+	inner.withNotes(func(n *notes) { n.prefix = strings.TrimSuffix(l.name, f.name) })
 	inner.found.Store(&lookup{
-		name: f.name, base: f.entry, entry: f.entry, rest: inner.mounts, caller: r.req.Caller(), mounted: true, unasked: f.entry == nil,
+		name: f.name, base: f.entry, entry: f.entry, caller: r.req.Caller(), mounted: true, unasked: f.entry == nil,
 	})
 	inner.settled.Store(settled)
 	result, err := inner.serve()

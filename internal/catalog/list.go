@@ -24,6 +24,7 @@ func page[T protocol.Listed[T]](ctx context.Context, r *Route, kind pipeline.Kin
 		return nil, err
 	}
 	result := &protocol.ListResult[T]{Cache: r.catalog.ListCache}
+	result.Entries = make([]*protocol.Entry[T], 0, r.catalog.lastPage.Load())
 	var listed []*pipeline.Entry // only a mounted server needs them all
 	var last *pipeline.Entry
 	var mistake error
@@ -51,6 +52,7 @@ func page[T protocol.Listed[T]](ctx context.Context, r *Route, kind pipeline.Kin
 	if mistake != nil {
 		return nil, mistake
 	}
+	r.catalog.lastPage.Store(int64(len(result.Entries)))
 	r.noteListed(listed)
 	r.notePublic(result)
 	return result, nil
@@ -71,7 +73,7 @@ func (r *Route) eachVisible(ctx context.Context, kind pipeline.Kind, after strin
 		if mayBeHidden(g.filters, entry.Target) && !r.admits(g.filters, entry.Target) {
 			continue
 		}
-		if r.outer == nil && isBuiltApp(entry.Item) {
+		if kind == pipeline.KindResource && r.outer == nil && isBuiltApp(entry.Item) {
 			if apps[entry.Name] {
 				continue
 			}
@@ -126,9 +128,7 @@ func (r *Route) Visible(ctx context.Context, kind pipeline.Kind) ([]*pipeline.En
 // that the outer server's filters can judge their items.
 func (r *Route) noteListed(entries []*pipeline.Entry) {
 	if r.outer != nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.listed = append(r.listed, entries...)
+		r.withNotes(func(n *notes) { n.listed = append(n.listed, entries...) })
 	}
 }
 
@@ -140,9 +140,9 @@ func (r *Route) seenFromOutside(kind pipeline.Kind, entry *pipeline.Entry) (*pip
 		return entry, nil
 	}
 	g, shown := r.outer.state(), entry.Listing.Address()
-	outside := withToolPrefix(entry, r.prefix)
+	outside := withToolPrefix(entry, r.prefix())
 	if TakesPrefix(kind, shown) {
-		outside = renamed(entry, r.prefix+shown)
+		outside = renamed(entry, r.prefix()+shown)
 	}
 	if !r.admits(g.filters, outside.Target) || ownName(g.edits, kind, outside.Name) != outside.Name {
 		return nil, nil

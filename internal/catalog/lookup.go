@@ -23,9 +23,7 @@ type lookup struct {
 	entry *pipeline.Entry // base after the route's edits
 	err   error
 
-	// undecided and rest are those of the [finding].
-	undecided []*pipeline.Entry
-	rest      []*mount
+	finding *finding // what the mounts have said, or nil if none was asked
 
 	// The lookup holds for as long as these stay as they are.
 	edits  int
@@ -43,6 +41,22 @@ type lookup struct {
 	argumentsErr error
 }
 
+// undecided returns the ways to the mounted servers that may yet have the item.
+func (l *lookup) undecided() []*pipeline.Entry {
+	if l.finding == nil {
+		return nil
+	}
+	return l.finding.undecided
+}
+
+// mountsAfter returns the mounts that the search for l did not get to.
+func (r *Route) mountsAfter(l *lookup) []*mount {
+	if l.finding == nil {
+		return r.mounts
+	}
+	return l.finding.rest
+}
+
 // SetContext gives the context in which to ask sources. With nil, none is asked:
 // a request that was refused before it got to them may have no caller.
 func (r *Route) SetContext(ctx context.Context) {
@@ -51,11 +65,8 @@ func (r *Route) SetContext(ctx context.Context) {
 	}
 }
 
-func (r *Route) swapContext(ctx context.Context) context.Context {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	earlier := r.lookupCtx
-	r.lookupCtx = ctx
+func (r *Route) swapContext(ctx context.Context) (earlier context.Context) {
+	r.withNotes(func(n *notes) { earlier, n.lookupCtx = n.lookupCtx, ctx })
 	return earlier
 }
 
@@ -64,9 +75,10 @@ func (r *Route) current() *lookup {
 	if known := r.found.Load(); r.holds(known) {
 		return known
 	}
-	r.mu.Lock()
-	ctx := r.lookupCtx
-	r.mu.Unlock()
+	var ctx context.Context
+	if len(r.mounts) > 0 {
+		r.withNotes(func(n *notes) { ctx = n.lookupCtx })
+	}
 	return r.resolve(ctx)
 }
 
@@ -96,8 +108,7 @@ func (r *Route) resolve(ctx context.Context) *lookup {
 	edits := r.state().edits
 	l.name, l.edits, l.caller = ownName(edits, r.kind, r.name), len(edits), r.req.Caller()
 	if known != nil && known.name == l.name && r.answerHolds(known) {
-		l.base, l.err, l.mounted = known.base, known.err, known.mounted
-		l.undecided, l.rest = known.undecided, known.rest
+		l.base, l.err, l.mounted, l.finding = known.base, known.err, known.mounted, known.finding
 	} else {
 		r.find(ctx, l)
 	}
@@ -108,9 +119,10 @@ func (r *Route) resolve(ctx context.Context) *lookup {
 // find asks the catalog for the item named by l.
 func (r *Route) find(ctx context.Context, l *lookup) {
 	if l.name == "" || r.kind == pipeline.KindMethod && IsBuiltIn(l.name) {
+		l.finding = &nothingFound
 		return
 	}
-	l.base, l.rest = r.catalog.findOwn(r.kind, l.name), r.mounts
+	l.base = r.catalog.findOwn(r.kind, l.name)
 	l.mounted = l.base == nil && len(r.mounts) > 0
 	l.unasked = l.mounted && ctx == nil
 	if !l.mounted || l.unasked {
@@ -124,7 +136,7 @@ func (r *Route) find(ctx context.Context, l *lookup) {
 	if err != nil {
 		l.err = failure(ctx, theSource, err)
 	}
-	l.base, l.undecided, l.rest = found.entry, found.undecided, found.rest
+	l.base, l.finding = found.entry, &found
 }
 
 func (l *lookup) applyEdits(edits []pipeline.Edit) {

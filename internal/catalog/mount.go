@@ -158,6 +158,9 @@ type finding struct {
 	rest []*mount
 }
 
+// nothingFound is the finding after which no mount is left to ask.
+var nothingFound finding
+
 // earlyError returns the error of the first undecided server, or nil.
 func (f finding) earlyError() error {
 	if len(f.undecided) == 0 {

@@ -100,7 +100,7 @@ func (s *Server) sourceContext(ctx context.Context) context.Context {
 		return ctx
 	}
 	inner := outer.nest(ctx, s, outer.req.Method, wiring.Of(&outer.req).Params)
-	inner.lookupCtx = nil // it has no target of its own
+	inner.withNotes(func(n *notes) { n.lookupCtx = nil }) // it has no target of its own
 	return &inner.context
 }
 
@@ -133,7 +133,7 @@ func (r *Route) adopt(inner *lookup) *lookup {
 	if f.entry == inner.entry {
 		return known
 	}
-	l := &lookup{name: known.name, edits: known.edits, caller: known.caller, mounted: true, rest: known.rest}
+	l := &lookup{name: known.name, edits: known.edits, caller: known.caller, mounted: true, finding: &finding{rest: r.mountsAfter(known)}}
 	prefix := wiring.Of(known.base).Prefix
 	l.base = withToolPrefix((&forward{server: f.server, name: f.name, entry: inner.entry}).outerEntry(r.kind, known.base.Name), prefix)
 	wiring.Of(l.base).Prefix = prefix
@@ -205,12 +205,12 @@ func (r *Route) pageOf(ctx context.Context, s *Server, kind pipeline.Kind, after
 // middleware, which may have changed, added or dropped some. shown is what its
 // interceptors have made of those.
 func (r *Route) entriesFor(kind pipeline.Kind, listings, shown []protocol.Listing, position string) []*pipeline.Entry {
-	r.mu.Lock()
-	known := make(map[string]*pipeline.Entry, len(r.listed))
-	for _, entry := range r.listed {
+	var listed []*pipeline.Entry
+	r.withNotes(func(n *notes) { listed = n.listed })
+	known := make(map[string]*pipeline.Entry, len(listed))
+	for _, entry := range listed {
 		known[entry.Listing.Address()] = entry
 	}
-	r.mu.Unlock()
 	entries := make([]*pipeline.Entry, len(shown))
 	for i, listing := range shown {
 		name := listing.Address()

@@ -67,7 +67,7 @@ func (r *Route) wordNotFound(ctx context.Context) error {
 // absent ones for as long as a source is down.
 func (r *Route) askRest(ctx context.Context) error {
 	l := r.found.Load()
-	for _, m := range l.rest {
+	for _, m := range r.mountsAfter(l) {
 		if _, err := m.find(ctx, r.kind, l.name); err != nil {
 			return failure(ctx, theSource, err)
 		}

@@ -247,16 +247,17 @@ func (r *Route) reviewProbe(ctx context.Context) (*Review, error) {
 	if caller := r.req.Caller(); caller != nil && !caller.Expiry.IsZero() && time.Now().After(caller.Expiry) {
 		return nil, protocol.ErrUnauthorized.Withf("the token has expired")
 	}
-	r.mu.Lock()
-	probed := r.probed
-	r.mu.Unlock()
-	return r.Review(&withValues{Context: ctx, values: context.WithoutCancel(probed)})
+	return r.Review(&withValues{Context: ctx, values: context.WithoutCancel(r.probed())})
 }
 
 func (r *Route) noteProbed(ctx context.Context) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.probed = ctx
+	r.withNotes(func(n *notes) { n.probed = ctx })
+}
+
+// probed returns the context with which a probe left the middleware, or nil.
+func (r *Route) probed() (ctx context.Context) {
+	r.withNotes(func(n *notes) { ctx = n.probed })
+	return ctx
 }
 
 // A withValues is a context that ends with the embedded one, and has the values of another.
@@ -271,9 +272,9 @@ func (c *withValues) Value(key any) any { return c.values.Value(key) }
 // server, once, and returns the route that has gathered that server's filters.
 // The route is nil if the middleware did not let the request through.
 func (r *Route) probeIn(ctx context.Context, server *Server) (*Route, error) {
-	r.mu.Lock()
-	inner, known := r.probes[server]
-	r.mu.Unlock()
+	var inner *Route
+	var known bool
+	r.withNotes(func(n *notes) { inner, known = n.probes[server] })
 	if known {
 		return inner, nil
 	}
@@ -285,12 +286,12 @@ func (r *Route) probeIn(ctx context.Context, server *Server) (*Route, error) {
 	if passed == nil {
 		inner = nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.probes == nil {
-		r.probes = map[*Server]*Route{}
-	}
-	r.probes[server] = inner
+	r.withNotes(func(n *notes) {
+		if n.probes == nil {
+			n.probes = map[*Server]*Route{}
+		}
+		n.probes[server] = inner
+	})
 	return inner, nil
 }
 
@@ -301,7 +302,5 @@ func (r *Route) serveProbe() (context.Context, error) {
 	if _, err := r.serve(); err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.probed, nil
+	return r.probed(), nil
 }

@@ -22,7 +22,7 @@ func (r *Route) Rewrite(ctx context.Context, name string, arguments jsontext.Val
 		if r.req.Method != r.outer.req.Method || r.outer.found.Load() == nil {
 			return nil, errors.New("a mounted server can rewrite only a request for a tool, a prompt or a resource")
 		}
-		return r.outer.Rewrite(ctx, r.prefix+name, arguments)
+		return r.outer.Rewrite(ctx, r.prefix()+name, arguments)
 	}
 	params, err := wiring.Of(&r.req).Params.With(r.req.Method, name, arguments)
 	if err != nil {

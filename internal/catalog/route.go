@@ -54,8 +54,6 @@ type Route struct {
 
 	outer *Route                // nil unless the server is mounted
 	inner atomic.Pointer[Route] // set once the request has reached an item of a mounted server
-	// prefix is what the outer route has before the name of the requested item.
-	prefix string
 	// probe says that a mounted server's middleware runs only to give the route its filters.
 	probe   bool
 	reached atomic.Bool // the request has passed the application's middleware
@@ -71,12 +69,33 @@ type Route struct {
 	apps        atomic.Uint32 // what showsApps has found
 	gathered    atomic.Pointer[gathered]
 
-	mu        sync.Mutex
+	mu    sync.Mutex
+	notes *notes // nil until one is taken
+}
+
+// notes are what few requests need. Every request allocates a Route, so they are kept out of it.
+type notes struct {
 	lookupCtx context.Context // of the middleware that has the request now; nil on the way out
+	prefix    string          // what the outer route has before the name of the requested item
 	public    uint64          // the fingerprint of a public result as its source gave it, or 0
 	listed    []*pipeline.Entry
 	probes    map[*Server]*Route
 	probed    context.Context // that with which a probe left the middleware
+}
+
+// withNotes calls f with the route's notes, and with r.mu held.
+func (r *Route) withNotes(f func(*notes)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.notes == nil {
+		r.notes = &notes{lookupCtx: &r.context}
+	}
+	f(r.notes)
+}
+
+func (r *Route) prefix() (prefix string) {
+	r.withNotes(func(n *notes) { prefix = n.prefix })
+	return prefix
 }
 
 // gathered is what middleware has added to a route. It is replaced, never
@@ -150,7 +169,6 @@ func (s *Server) NewRequest(ctx context.Context, msg *jsonrpc.Message) (context.
 func (s *Server) newRoute(ctx context.Context, method string, params jsonrpc.Params) *Route {
 	r := &Route{server: s, catalog: s.Catalog, mounts: s.Catalog.mounted()}
 	r.context = requestContext{Context: ctx, route: r}
-	r.lookupCtx = &r.context
 	r.req.Method, r.req.Server = method, &s.Public
 	w := wiring.Of(&r.req)
 	w.Params, w.Route = params, r
@@ -224,8 +242,13 @@ type requestContext struct {
 }
 
 func (c *requestContext) Value(key any) any {
-	if key == (wiring.RequestKey{}) {
+	switch key.(type) {
+	case wiring.RequestKey:
 		return &c.route.req
+	case wiring.PresetKey:
+		if c == &c.route.context && c.route.outer == nil { // The request has looked it up already.
+			return wiring.Of(&c.route.req).Preset
+		}
 	}
 	first, second := c.Context, c.route.server.Values
 	if c.serverFirst {
