@@ -215,6 +215,53 @@ func TestWhatMiddlewareEditsKeepsItsUnknownFields(t *testing.T) {
 	}
 }
 
+func TestCustomMethodsCross(t *testing.T) {
+	eras(t, func(t *testing.T, near, far protocol.Version) {
+		heard := make(chan string, 1)
+		upstream := newServer(t, "a",
+			handlers.Method[named, named]{Name: "acme/echo", Func: func(_ context.Context, in named) (named, error) { return in, nil }},
+			handlers.Method[named, none]{Name: "notifications/acme/poke", Func: func(_ context.Context, in named) (none, error) {
+				heard <- in.Name
+				return none{}, nil
+			}})
+		one := proxy.Upstream{URL: serve(t, upstream), Version: far}
+		c := dial(t, serve(t, gateway(t, "", proxy.New(one))), client.Options{Version: near})
+		result := raw(t, c, "acme/echo", `{"name":"Ada"}`)
+		holds(t, result, `"name":"Ada"`)
+		if strings.Contains(result, `"name":"a"`) {
+			t.Errorf("the upstream is named in %s", result)
+		}
+		if err := c.Notify(t.Context(), "notifications/acme/poke", named{"Bob"}); err != nil {
+			t.Fatal(err)
+		}
+		wants(t, "Bob")(<-heard, nil)
+
+		a, b := one, one
+		a.Name, b.Name = "a", "b"
+		srv := gateway(t, "x_", proxy.New(a, b))
+		srv.Use(middleware.Filter(func(context.Context, *pipeline.Request) (pipeline.View, error) {
+			return func(target pipeline.Target) bool { return target.Metadata["upstream"] != "b" }, nil
+		}))
+		c = dial(t, serve(t, srv), client.Options{Version: near})
+		holds(t, raw(t, c, "x_a_acme/echo", `{"name":"Ada"}`), `"name":"Ada"`)
+		for _, method := range []string{"x_a_acme/absent", "x_b_acme/echo", "x_acme/echo"} {
+			holds(t, fmt.Sprint(c.Do(t.Context(), method, nil, nil)), fmt.Sprintf("method not found: %q", method))
+		}
+	})
+}
+
+func TestNoMethodOfMCPCrossesAsACustomOne(t *testing.T) {
+	upstream := scripted(t, func(*http.Request, string, string) string { return `"result":{}` })
+	upstream.Name = "a"
+	c := dial(t, serve(t, gateway(t, "", proxy.New(upstream))), client.Options{Version: protocol.V20251125})
+	raw(t, c, "a_toolshed/open", `{}`)
+	for _, method := range []string{"tools/call", "Tools/Call", "tools.call", "/tools/call", "tools/call ", "tasks/list", "tasks/result", "initialize", "notifications/cancelled"} {
+		if err := c.Do(t.Context(), "a_"+method, nil, nil); !errors.Is(err, protocol.ErrMethodNotFound) {
+			t.Errorf("%q gave %v", method, err)
+		}
+	}
+}
+
 func answersWith(name string) func(context.Context, protocol.ElicitParams) (protocol.ElicitResult, error) {
 	return func(context.Context, protocol.ElicitParams) (protocol.ElicitResult, error) {
 		return protocol.ElicitResult{Action: protocol.ActionAccept, Content: fmt.Appendf(nil, `{"name":%q}`, name)}, nil

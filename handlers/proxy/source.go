@@ -125,27 +125,3 @@ func (p *Proxy) List(ctx context.Context, kind pipeline.Kind, after string) iter
 		}
 	}
 }
-
-const notifyRootsChanged = "notifications/roots/list_changed"
-
-// findMethod passes on that a client's roots have changed, to the sessions that it has.
-func (p *Proxy) findMethod(name string) *pipeline.Entry {
-	if name != notifyRootsChanged {
-		return nil
-	}
-	entry := &pipeline.Entry{Target: pipeline.Target{Item: &pipeline.Item{Kind: pipeline.KindMethod, Name: name}}, Fallback: true}
-	entry.Handler = pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
-		return nil, errors.Join(gather(p.all(), func(u *upstream) error {
-			conn, err := u.acquire(ctx, req)
-			if err != nil {
-				return nil //nolint:nilerr // its next session asks for the roots anyway
-			}
-			defer conn.release()
-			if conn.version.Stateless() {
-				return nil
-			}
-			return conn.client.Notify(ctx, name, nil)
-		})...)
-	})
-	return entry
-}
