@@ -6,15 +6,7 @@ import "context"
 // chain, whatever its method. Wherever it stands, the middleware therefore has
 // the caller, and [Visible] has every filter and edit.
 func Innermost(middleware Middleware) Middleware {
-	return func(next Handler) Handler {
-		h := hold(middleware, next)
-		return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
-			if req.route().HoldForEnd(h) {
-				return next.ServeMCP(ctx, req)
-			}
-			return h.ServeMCP(ctx, req)
-		})
-	}
+	return holdBack(middleware, route.HoldForEnd)
 }
 
 // OnTarget holds middleware back until the request has passed the whole chain
@@ -22,26 +14,29 @@ func Innermost(middleware Middleware) Middleware {
 // middleware therefore always has a [Request.Target] with valid arguments, and
 // cannot give away that a hidden item exists.
 func OnTarget(middleware Middleware) Middleware {
-	return func(next Handler) Handler {
-		h := hold(middleware, next)
-		return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
-			if req.route().HoldForTarget(h) {
-				return next.ServeMCP(ctx, req)
-			}
-			return h.ServeMCP(ctx, req)
-		})
-	}
+	return holdBack(middleware, route.HoldForTarget)
 }
 
 // OnFunc holds middleware back until the request has reached the function of its
 // item, inside all other middleware, the item's own included. It is the place for
 // a cache, whose hits must still pass every guard.
 func OnFunc(middleware Middleware) Middleware {
+	return holdBack(middleware, func(r route, h Handler) bool {
+		r.HoldForFunc(h)
+		return true
+	})
+}
+
+// holdBack gives middleware to each request's route with keep. If that reports
+// false, the request is past the point of waiting, and the middleware runs at once.
+func holdBack(middleware Middleware, keep func(route, Handler) bool) Middleware {
 	return func(next Handler) Handler {
 		h := hold(middleware, next)
 		return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
-			req.route().HoldForFunc(h)
-			return next.ServeMCP(ctx, req)
+			if keep(req.route(), h) {
+				return next.ServeMCP(ctx, req)
+			}
+			return h.ServeMCP(ctx, req)
 		})
 	}
 }
