@@ -45,7 +45,7 @@ func (r *Request) notify(ctx context.Context, method string, params any) error {
 func Progress(ctx context.Context, progress, total float64, message string) {
 	r := FromContext(ctx)
 	w := wiring.Of(r).outermost()
-	report := protocol.ProgressParams{Token: w.Params.Meta.ProgressToken, Progress: progress, Total: total, Message: message}
+	report := protocol.ProgressParams{Token: w.meta().ProgressToken, Progress: progress, Total: total, Message: message}
 	err := error(ErrNoListener)
 	if task, ok := w.Peer.(wiring.TaskPeer); ok && task.Began() {
 		err = w.setTaskProgress(task, report)
@@ -124,7 +124,7 @@ func (r *Request) sendLog(ctx context.Context, level protocol.LogLevel, data any
 // wantedLevel returns the least level of log message that the client wants, or "" for none.
 func (r *Request) wantedLevel() protocol.LogLevel {
 	if r.Version.Stateless() {
-		return wiring.Of(r).Params.Meta.LogLevel
+		return wiring.Of(r).meta().LogLevel
 	}
 	if s := r.Session(); s != nil {
 		return s.LogLevel()

@@ -36,7 +36,7 @@ func (w *requestWires) Send(ctx context.Context, notice *wiring.Notice) error {
 	if notice.Body != nil {
 		body = notice.Body
 	}
-	switch p, token := notice.Progress, w.Params.Meta.ProgressToken; {
+	switch p, token := notice.Progress, w.meta().ProgressToken; {
 	case notice.Method != "":
 		return r.notify(ctx, notice.Method, body)
 	case p == nil:

@@ -56,7 +56,7 @@ func (r *Request) Name() string { return wiring.Of(r).Params.Name }
 // [Request.Arguments], which is what the handler gets.
 func (r *Request) Params() Params {
 	p := &wiring.Of(r).Params
-	return Params{Raw: p.Raw, Arguments: p.Arguments, Meta: p.Meta.Raw}
+	return Params{Raw: p.Raw, Arguments: p.Arguments, Meta: p.Meta}
 }
 
 // IsControl reports whether the request only steers work that is under way: a
@@ -138,7 +138,8 @@ func (r *Request) ClientCapabilities() protocol.ClientCapabilities {
 func (r *Request) client() (said protocol.InitializeParams) {
 	params := &wiring.Of(r).Params
 	if r.Version.Stateless() {
-		said.ClientInfo, said.Capabilities = params.Meta.ClientInfo, params.Meta.ClientCapabilities
+		meta := wiring.Of(r).meta()
+		said.ClientInfo, said.Capabilities = meta.ClientInfo, meta.ClientCapabilities
 	} else if r.Method == protocol.MethodInitialize {
 		_ = params.Decode(&said) // the session layer refuses a malformed handshake
 	} else if s := r.Session(); s != nil {

@@ -99,6 +99,7 @@ type extra struct {
 	metadata Metadata
 	rounds   rounds.Memory
 	failedIn atomic.Pointer[context.Context]
+	meta     atomic.Pointer[jsonrpc.RequestMeta]
 
 	progressMu sync.Mutex
 	progress   *float64
@@ -167,6 +168,21 @@ func (w *requestWires) ownExtra() *extra {
 		w.extra.CompareAndSwap(nil, new(extra))
 	}
 	return w.extra.Load()
+}
+
+var noMeta jsonrpc.RequestMeta
+
+// meta returns the reserved members of the _meta that the client sent.
+func (w *requestWires) meta() *jsonrpc.RequestMeta {
+	w = w.outermost()
+	if w.Params.Meta == nil {
+		return &noMeta
+	}
+	x := w.needExtra()
+	if x.meta.Load() == nil {
+		x.meta.Store(new(w.Params.ReadMeta()))
+	}
+	return x.meta.Load()
 }
 
 // Adopt records what ctx has from [WithCaller] and [WithHandler], and returns that.

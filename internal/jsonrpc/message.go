@@ -24,6 +24,7 @@ type Message struct {
 	ID     protocol.ID // zero in a notification
 	Method string      // empty in a response
 	Params Params
+	Meta   RequestMeta // what Params.Meta holds
 	Result jsontext.Value
 	Error  *protocol.Error
 }
@@ -34,13 +35,12 @@ type Params struct {
 	Raw       jsontext.Value
 	Name      string // the name, uri or taskId that the method acts on
 	Arguments jsontext.Value
-	Meta      RequestMeta
+	Meta      jsontext.Value
 	HasState  bool // there is a requestState
 }
 
-// RequestMeta is a request's _meta, with the reserved members picked out.
+// RequestMeta holds the reserved members of a request's _meta.
 type RequestMeta struct {
-	Raw                jsontext.Value
 	Version            protocol.Version
 	ClientInfo         jsontext.Value
 	ClientCapabilities jsontext.Value
@@ -220,7 +220,7 @@ func (p *parser) message(m *Message) error {
 		case "method":
 			method, err = p.value()
 		case "params":
-			err = p.params(&m.Params)
+			err = p.params(&m.Params, &m.Meta)
 		case "result":
 			m.Result, err = p.value()
 		case "error":
@@ -266,7 +266,7 @@ func (p *parser) subject(method string) string {
 	return ""
 }
 
-func (p *parser) params(params *Params) error {
+func (p *parser) params(params *Params, meta *RequestMeta) error {
 	raw, err := p.object(func(name []byte) (err error) {
 		switch string(name) {
 		case "name":
@@ -278,7 +278,7 @@ func (p *parser) params(params *Params) error {
 		case "arguments":
 			params.Arguments, err = p.value()
 		case "_meta":
-			err = p.meta(&params.Meta)
+			params.Meta, err = p.meta(meta)
 		case "requestState":
 			params.HasState = true
 			err = p.dec.SkipValue()
@@ -291,7 +291,7 @@ func (p *parser) params(params *Params) error {
 	return err
 }
 
-func (p *parser) meta(meta *RequestMeta) error {
+func (p *parser) meta(meta *RequestMeta) (jsontext.Value, error) {
 	raw, err := p.object(func(name []byte) error {
 		value, err := p.value()
 		switch string(name) {
@@ -316,8 +316,19 @@ func (p *parser) meta(meta *RequestMeta) error {
 		}
 		return err
 	})
-	meta.Raw = p.wantObject("_meta", raw)
-	return err
+	return p.wantObject("_meta", raw), err
+}
+
+// ReadMeta returns what [Message.Meta] was. A request does not keep that, since few need it again.
+func (p *Params) ReadMeta() (meta RequestMeta) {
+	if p.Meta == nil {
+		return meta
+	}
+	again := parsers.Get().(*parser)
+	defer again.release()
+	again.start(p.Meta)
+	_, _ = again.meta(&meta) // It has been parsed before.
+	return meta
 }
 
 // asObject reads [] as {}, since PHP writes an empty object that way.

@@ -130,9 +130,9 @@ func FuzzParse(f *testing.F) {
 			"params":       {string(m.Params.Raw), raw(top["params"])},
 			"name":         {m.Params.Name, name},
 			"arguments":    {string(m.Params.Arguments), raw(params["arguments"])},
-			"_meta":        {string(m.Params.Meta.Raw), raw(params["_meta"])},
-			"version":      {string(m.Params.Meta.Version), decode[string](meta[protocol.MetaVersion])},
-			"capabilities": {raw(m.Params.Meta.ClientCapabilities), raw(meta[protocol.MetaClientCapabilities])},
+			"_meta":        {string(m.Params.Meta), raw(params["_meta"])},
+			"version":      {string(m.Meta.Version), decode[string](meta[protocol.MetaVersion])},
+			"capabilities": {raw(m.Params.ReadMeta().ClientCapabilities), raw(meta[protocol.MetaClientCapabilities])},
 		} {
 			if pair[0] != pair[1] {
 				t.Errorf("%s is %q, but decodes as %q", what, pair[0], pair[1])

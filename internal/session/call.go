@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcpipe/mcpipe/internal/budget"
+	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/reply"
 	"github.com/mcpipe/mcpipe/internal/wiring"
@@ -27,7 +28,6 @@ type Call struct {
 	session   *Session
 	sink      Sink
 	req       *pipeline.Request
-	reqCtx    context.Context
 	answer    *jsonrpc.Message           // set if the message answers a question
 	handshake *protocol.InitializeParams // set if the message is initialize
 	size      int                        // of the message, in bytes
@@ -66,9 +66,9 @@ func (l *Layer) newCall(o *Origin, msg *jsonrpc.Message) *Call {
 	c.parent = o.Context
 	if msg.Method == "" && (msg.Result != nil || msg.Error != nil) {
 		c.answer = new(*msg)
-		c.reqCtx, c.req = l.config.Server.NewRequest(c, &jsonrpc.Message{Method: pipeline.MethodReply})
+		_, c.req = l.config.Server.NewRequest(c, &jsonrpc.Message{Method: pipeline.MethodReply})
 	} else {
-		c.reqCtx, c.req = l.config.Server.NewRequest(c, msg)
+		_, c.req = l.config.Server.NewRequest(c, msg)
 	}
 	c.req.Transport, c.req.HTTP = o.Traits.Name, o.HTTP
 	wires := wiring.Of(c.req)
@@ -197,10 +197,11 @@ func (c *Call) serve() (pipeline.Result, error) {
 	if err := c.memory.reserveParams(); err != nil {
 		return nil, err
 	}
-	result, err := c.layer.config.Server.Handler.ServeMCP(c.reqCtx, c.req)
+	ctx := catalog.RouteOf(c.req).BaseContext()
+	result, err := c.layer.config.Server.Handler.ServeMCP(ctx, c.req)
 	if err == nil && !c.admitted.Load() {
 		// Middleware answered by itself, which must not get a refused call past Admit.
-		err = c.checkAdmission(c.reqCtx, c.req)
+		err = c.checkAdmission(ctx, c.req)
 	}
 	if err == nil && c.req.Method == protocol.MethodInitialize {
 		err = c.recordHandshake()

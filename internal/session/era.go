@@ -25,7 +25,7 @@ func sessionlessVersion(h http.Header) protocol.Version {
 
 // isStateless decides the era of a message. Here and below, h is [Origin.Header], and may be nil.
 func isStateless(msg *jsonrpc.Message, h http.Header) bool {
-	meta, named := &msg.Params.Meta, headerVersion(h)
+	meta, named := &msg.Meta, headerVersion(h)
 	switch {
 	case meta.Version != "" && (meta.Version.Stateless() || !meta.Version.Supported()):
 		return true
@@ -61,7 +61,7 @@ func checkStateless(msg *jsonrpc.Message, h http.Header) error {
 	if !msg.IsRequest() {
 		return nil
 	}
-	meta := &msg.Params.Meta
+	meta := &msg.Meta
 	if h != nil && meta.Version != "" {
 		if err := jsonrpc.CheckHeader(h, protocol.HeaderVersion, string(meta.Version)); err != nil {
 			return err

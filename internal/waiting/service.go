@@ -85,7 +85,7 @@ func (s *Service) Call(ctx context.Context, req *pipeline.Request, function pipe
 	if w.Waiter() != nil {
 		return function.ServeMCP(ctx, req)
 	}
-	if !mayBeAsked(w.Params.Meta.ClientCapabilities) {
+	if !mayBeAsked(w.Params.Meta) {
 		w.SetWaiter(&noQuestions)
 		defer w.SetWaiter(nil)
 		return function.ServeMCP(ctx, req)
@@ -109,10 +109,10 @@ func (s *Service) Call(ctx context.Context, req *pipeline.Request, function pipe
 	return result, err
 }
 
-// mayBeAsked reports false only if the capabilities surely allow no question. It does not parse them.
-func mayBeAsked(capabilities []byte) bool {
+// mayBeAsked reports false only if the capabilities in a request's _meta surely allow no question. It does not parse them.
+func mayBeAsked(meta []byte) bool {
 	for _, sign := range [...]string{"elicitation", "sampling", "roots", `\`} {
-		if bytes.Contains(capabilities, []byte(sign)) {
+		if bytes.Contains(meta, []byte(sign)) {
 			return true
 		}
 	}
