@@ -193,14 +193,16 @@ func (s *searcher) search(ctx context.Context, req *pipeline.Request) (pipeline.
 		return nil, err
 	}
 	var found protocol.ListResult[protocol.Tool]
+	size := len(`{"tools":[]}`)
 	for _, i := range best[:min(len(best), in.Limit)] {
 		if i < 0 || i >= len(tools) {
 			return nil, fmt.Errorf("the ranker returned the index %d among %d tools", i, len(tools))
 		}
 		found.Entries = append(found.Entries, tools[i])
+		size += tools[i].Size() + len(",")
 	}
 	// A list of the handshake era is {"tools": […]} and nothing more.
-	structured, err := found.AppendJSON(nil, protocol.V20251125)
+	structured, err := found.AppendJSON(make([]byte, 0, size), protocol.V20251125)
 	if err != nil {
 		return nil, err
 	}
