@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/mcpipe/mcpipe/internal/encode"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
@@ -198,15 +199,38 @@ func (r *Route) pageOf(ctx context.Context, s *Server, kind pipeline.Kind, after
 	if err != nil {
 		return nil, "", err
 	}
-	return inner.entriesFor(kind, listings, shown, after), next, nil
+	return inner.pageEntries(kind, listings, shown, after), next, nil
+}
+
+// A firstPage is the start of a mounted server's list as it last was. Most lists
+// are the same each time, and their entries then need not be made again.
+type firstPage struct {
+	listed  []*pipeline.Entry // by the server's catalog
+	entries []*pipeline.Entry // what stands for those in the outer server
+}
+
+// pageEntries is [Route.entriesFor], with the result kept for a first page that the
+// middleware has left as it was.
+func (r *Route) pageEntries(kind pipeline.Kind, listings, shown []protocol.Listing, position string) []*pipeline.Entry {
+	var listed []*pipeline.Entry
+	r.withNotes(func(n *notes) { listed = n.listed })
+	untouched := slices.EqualFunc(listed, shown, func(entry *pipeline.Entry, listing protocol.Listing) bool { return entry.Listing == listing })
+	if !untouched || position != "" {
+		return r.entriesFor(kind, listed, listings, shown, position)
+	}
+	last := &r.server.firstPages[slices.Index(Kinds[:], kind)]
+	page := last.Load()
+	if page == nil || !slices.Equal(page.listed, listed) {
+		page = &firstPage{listed, r.entriesFor(kind, listed, listings, shown, position)}
+		last.Store(page)
+	}
+	return page.entries
 }
 
 // entriesFor returns the entries of the listings that came out of the route's
 // middleware, which may have changed, added or dropped some. shown is what its
 // interceptors have made of those.
-func (r *Route) entriesFor(kind pipeline.Kind, listings, shown []protocol.Listing, position string) []*pipeline.Entry {
-	var listed []*pipeline.Entry
-	r.withNotes(func(n *notes) { listed = n.listed })
+func (r *Route) entriesFor(kind pipeline.Kind, listed []*pipeline.Entry, listings, shown []protocol.Listing, position string) []*pipeline.Entry {
 	known := make(map[string]*pipeline.Entry, len(listed))
 	for _, entry := range listed {
 		known[entry.Listing.Address()] = entry

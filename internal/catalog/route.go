@@ -25,7 +25,8 @@ type Server struct {
 	// Functions, if set, lets the functions of tools wait for answers in the stateless era.
 	Functions Functions
 
-	misordered sync.Once // the warning about a filter before Auth
+	firstPages [len(Kinds)]atomic.Pointer[firstPage] // if the server is mounted
+	misordered sync.Once                             // the warning about a filter before Auth
 }
 
 // Functions calls functions that may wait for answers while their client repeats its request.
