@@ -23,12 +23,11 @@ func (c *Client) Do(ctx context.Context, method string, params, result any) erro
 	if err != nil {
 		return err
 	}
-	r.progress = c.options.progress(ctx)
-	data, err := c.complete(ctx, r)
+	response, err := c.complete(ctx, r)
 	if err != nil {
 		return err
 	}
-	return decodeResult(method, data, result)
+	return decodeResult(method, response.Raw, result)
 }
 
 // Notify sends a notification. params is nil or encodes to a JSON object.
@@ -40,37 +39,28 @@ func (c *Client) Notify(ctx context.Context, method string, params any) error {
 	return s.notify(ctx, method, params)
 }
 
-// A resultHead says what kind of result a server of the stateless era has sent.
-type resultHead struct {
-	Type   string `json:"resultType"`
-	TaskID string `json:"taskId"`
-}
-
 // complete goes through as many rounds as r needs to get its final result.
-func (c *Client) complete(ctx context.Context, r request) (jsontext.Value, error) {
+func (c *Client) complete(ctx context.Context, r request) (Response, error) {
+	r.progress = c.options.progress(ctx)
 	for round := range maxRounds {
-		data, err := c.attempt(ctx, r)
+		response, err := c.attempt(ctx, r)
 		if err != nil || !c.Version().Stateless() {
-			return data, err
+			return response, err
 		}
-		var result resultHead
-		if err := decodeResult(r.method, data, &result); err != nil {
-			return nil, err
-		}
-		switch result.Type {
+		switch resultType := response.decode(r.purpose).Type; resultType {
 		case "", "complete":
-			return data, nil
+			return response, nil
 		case "task":
-			return c.followCreated(ctx, data, r)
+			return c.followCreated(ctx, response.Raw, r)
 		case "input_required":
-			if err := c.addInput(ctx, &r, data, round); err != nil {
-				return nil, err
+			if err := c.addInput(ctx, &r, response.Raw, round); err != nil {
+				return Response{}, err
 			}
 		default:
-			return nil, fmt.Errorf("the result of %s has the unknown resultType %.100q", r.method, result.Type)
+			return Response{}, fmt.Errorf("the result of %s has the unknown resultType %.100q", r.method, resultType)
 		}
 	}
-	return nil, fmt.Errorf("the server still wants input for %s after %d rounds", r.method, maxRounds)
+	return Response{}, fmt.Errorf("the server still wants input for %s after %d rounds", r.method, maxRounds)
 }
 
 // addInput adds to r what an input_required result asks for.
@@ -102,10 +92,10 @@ func (c *Client) addInput(ctx context.Context, r *request, result jsontext.Value
 
 // attempt sends r. If the server turns a tool call away for the lack of headers,
 // it looks up which those are and sends it with them, as MCP asks.
-func (c *Client) attempt(ctx context.Context, r request) (jsontext.Value, error) {
+func (c *Client) attempt(ctx context.Context, r request) (Response, error) {
 	s, err := c.session(ctx)
 	if err != nil {
-		return nil, err
+		return Response{}, err
 	}
 	if r.method != protocol.MethodCallTool {
 		return s.roundTrip(ctx, r)
@@ -115,9 +105,9 @@ func (c *Client) attempt(ctx context.Context, r request) (jsontext.Value, error)
 	}
 	tool := encode.Unquote(r.params["name"])
 	r.paramHeaders = c.paramHeadersOf(tool)
-	data, err := c.sendToolCall(ctx, s, r)
+	response, err := c.sendToolCall(ctx, s, r)
 	if errors.Is(err, protocol.ErrHeaderMismatch) && c.refreshHeaders(ctx, tool, &r) {
 		return c.sendToolCall(ctx, s, r)
 	}
-	return data, err
+	return response, err
 }

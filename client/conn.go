@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/protocol"
@@ -14,18 +15,15 @@ import (
 type connLink struct {
 	s      *session
 	conn   transport.Conn
-	writes chan write // taken by the goroutine that writes
+	writes chan *outgoing // taken by the goroutine that writes
 }
 
-// A write is a message, with a channel that is closed once it has been written.
-type write struct {
-	data    []byte
-	written chan struct{}
-}
+// maxBatch is how many messages wait for the writer, and so how many may share one Write.
+const maxBatch = 64
 
 func openConn(ctx context.Context, o *Options, conn transport.Conn, pin protocol.Version) (*session, error) {
 	s := newSession(o, conn.Transport())
-	l := &connLink{s, conn, make(chan write)}
+	l := &connLink{s, conn, make(chan *outgoing, maxBatch)}
 	s.link = l
 	go l.read()
 	go l.writeAll()
@@ -58,7 +56,7 @@ func (l *connLink) skipOversized(start []byte, err error) bool {
 	if msg.Method != "" {
 		return msg.ID.IsZero() // nobody waits for a notification
 	}
-	return l.s.resolve(msg.ID, nil, err)
+	return l.s.resolve(msg.ID, Response{}, err)
 }
 
 func tooLarge(limit int) error {
@@ -66,62 +64,65 @@ func tooLarge(limit int) error {
 }
 
 // send leaves the writing to another goroutine, because a Write cannot be interrupted.
+// It waits for that only if no reply will follow.
 func (l *connLink) send(ctx context.Context, m *outgoing) error {
-	w := write{m.data, make(chan struct{})}
 	select {
-	case l.writes <- w:
+	case l.writes <- m:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	case <-l.s.lifetime.Done():
 		return context.Cause(l.s.lifetime)
 	}
-	select {
-	case <-w.written:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if m.id.IsZero() {
+		return l.s.await(ctx, m.done)
 	}
+	return nil
 }
 
 // writeAll writes until the session ends. Messages that are waiting share one Write.
 func (l *connLink) writeAll() {
+	var batch []*outgoing
 	for {
-		var batch []write
 		select {
 		case first := <-l.writes:
-			batch = l.withWaiting(first)
+			batch = append(batch[:0], first)
 		case <-l.s.lifetime.Done():
 			return
 		}
-		messages := make([][]byte, len(batch))
-		for i, w := range batch {
-			messages[i] = w.data
+		runtime.Gosched() // Callers that are ready to run get to add their messages.
+		for range len(l.writes) {
+			batch = append(batch, <-l.writes)
 		}
-		if err := l.conn.Write(messages...); err != nil {
+		if err := l.write(batch); err != nil {
 			// The reader gets a moment to find the cause, such as the server's last error.
 			if sleep(l.s.lifetime, closeTimeout) == nil {
 				l.s.fail(err)
 			}
 			return
 		}
-		for _, w := range batch {
-			close(w.written)
-		}
+		clear(batch)
 	}
 }
 
-func (l *connLink) withWaiting(first write) []write {
-	const most = 64
-	batch := []write{first}
-	for len(batch) < most {
-		select {
-		case w := <-l.writes:
-			batch = append(batch, w)
-		default:
-			return batch
+func (l *connLink) write(batch []*outgoing) error {
+	messages := make([][]byte, 0, len(batch))
+	for _, m := range batch {
+		if !m.resolved() { // A request whose caller has given up must not start now.
+			messages = append(messages, m.data)
 		}
 	}
-	return batch
+	if len(messages) == 0 {
+		return nil
+	}
+	if err := l.conn.Write(messages...); err != nil {
+		return err
+	}
+	for _, m := range batch {
+		if m.id.IsZero() {
+			close(m.done)
+		}
+	}
+	return nil
 }
 
 func (l *connLink) close() error {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"net/url"
 	"slices"
@@ -24,6 +23,12 @@ import (
 const (
 	typeJSON   = "application/json"
 	typeEvents = "text/event-stream"
+)
+
+// All requests share these header values, which are read-only.
+var (
+	onlyJSON     = []string{typeJSON}
+	jsonOrEvents = []string{typeJSON + ", " + typeEvents}
 )
 
 var errOrigin = errors.New("the client sends nothing to another origin")
@@ -52,7 +57,7 @@ func newEndpoint(address string, o *Options) (*endpoint, string, error) {
 	if !slices.Contains(kinds, kind) {
 		return nil, "", fmt.Errorf("the transport for this URL is one of %q, not %q", slices.DeleteFunc(kinds, func(k string) bool { return k == "" }), kind)
 	}
-	given := cmp.Or(o.HTTPClient, http.DefaultClient)
+	given := cmp.Or(o.HTTPClient, defaultHTTPClient())
 	e := &endpoint{url: u, options: o, calls: new(*given)}
 	e.calls.CheckRedirect = func(r *http.Request, via []*http.Request) error {
 		switch {
@@ -97,26 +102,25 @@ func (e *endpoint) dial(ctx context.Context, kind string, pin protocol.Version) 
 }
 
 // do makes a request, and returns the response unless that is a refusal. h holds
-// the protocol's headers.
+// the protocol's headers, and gets the others.
 func (e *endpoint) do(ctx context.Context, via *http.Client, method string, u *url.URL, h http.Header, body []byte) (*http.Response, error) {
-	r, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
+	r, err := http.NewRequestWithContext(ctx, method, "", bytes.NewReader(body))
 	if err != nil {
 		return nil, err
-	}
-	for name, values := range e.options.Header {
-		r.Header[http.CanonicalHeaderKey(name)] = values
 	}
 	if e.options.Token != nil {
 		token, err := e.options.Token(ctx)
 		if err != nil {
 			return nil, unreachable{fmt.Errorf("getting a token: %w", err)}
 		}
-		r.Header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
+		h.Set("Authorization", "Bearer "+strings.TrimSpace(token))
 	}
-	for name, values := range h {
-		r.Header[name] = values
+	for name, values := range e.options.Header {
+		if name = http.CanonicalHeaderKey(name); h[name] == nil {
+			h[name] = values
+		}
 	}
-	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
+	*r.URL, r.Header, r.Host = *u, h, cmp.Or(h.Get("Host"), u.Host)
 	resp, err := via.Do(r)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // its text has the query, where a token may be
@@ -155,8 +159,8 @@ func (e *endpoint) stream(ctx context.Context, h http.Header) (*http.Response, e
 func closeBody(resp *http.Response) { _ = resp.Body.Close() }
 
 func mediaType(resp *http.Response) string {
-	name, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	return name
+	name, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(name))
 }
 
 // refusal returns the error in a response's body, or else one for its status.

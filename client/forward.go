@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpipe/mcpipe/internal/decode"
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
@@ -38,15 +39,47 @@ type Request struct {
 type AnswerFunc func(ctx context.Context, questions map[string]protocol.Question) (map[string]jsontext.Value, error)
 
 func (r *Request) request() request {
-	return request{method: r.Method, params: r.Params, meta: r.Meta, paramHeaders: r.Headers, progress: r.OnProgress, notified: r.OnNotification, answer: r.Answer}
+	return request{
+		method: r.Method, params: r.Params, meta: r.Meta, paramHeaders: r.Headers, purpose: decode.ForRelay,
+		progress: r.OnProgress, notified: r.OnNotification, answer: r.Answer,
+	}
+}
+
+// A Response is the result of a [Request].
+type Response struct {
+	// Raw is the result as it came.
+	Raw jsontext.Value
+
+	method  string
+	decoded *decode.Result // set if that was done in the pass that checked the message
+}
+
+// Parse returns what [protocol.ParseResult] does, mostly without reading Raw again.
+func (r Response) Parse() (protocol.Result, error) {
+	decoded := r.decode(decode.ForRelay)
+	result, _ := decoded.Value.(protocol.Result)
+	return result, decoded.Err
+}
+
+// decode must be given the purpose of the request.
+func (r *Response) decode(purpose decode.Purpose) *decode.Result {
+	if r.decoded == nil {
+		var result decode.Result
+		err := decode.Read(r.Raw, func(reader *decode.Reader) { result = decode.ReadResult(reader, r.method, purpose) })
+		if err != nil {
+			result = decode.Result{Err: err}
+		}
+		r.decoded = &result
+	}
+	return r.decoded
 }
 
 // Send sends r once, and returns the result as it came, which may ask for input
 // or be a task. It never opens another session.
-func (c *Client) Send(ctx context.Context, r *Request) (jsontext.Value, error) {
+func (c *Client) Send(ctx context.Context, r *Request) (Response, error) {
 	s := c.current.Load()
 	if s.lifetime.Err() != nil {
-		return nil, errors.Join(ErrNotRun, context.Cause(s.lifetime))
+		return Response{}, errors.Join(ErrNotRun, context.Cause(s.lifetime))
 	}
 	if r.Method == protocol.MethodCallTool {
 		return c.sendToolCall(ctx, s, r.request())
@@ -56,8 +89,8 @@ func (c *Client) Send(ctx context.Context, r *Request) (jsontext.Value, error) {
 
 // Follow waits for the task that [Client.Send] has returned for r, and returns its
 // result as it came. If ctx ends first, it cancels the task.
-func (c *Client) Follow(ctx context.Context, r *Request, task jsontext.Value) (jsontext.Value, error) {
-	return c.followCreated(ctx, task, r.request())
+func (c *Client) Follow(ctx context.Context, r *Request, task Response) (Response, error) {
+	return c.followCreated(ctx, task.Raw, r.request())
 }
 
 // Done returns a channel that is closed when the session in use has ended.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/mcpipe/mcpipe/internal/decode"
 	"github.com/mcpipe/mcpipe/protocol"
 )
@@ -18,7 +16,7 @@ const handleWindow = 500 * time.Millisecond
 // Only its handle can cancel a task, and cancelling the request loses a handle
 // that is on the way. So if ctx ends within handleWindow, the caller gets its
 // error at once, but the request stays open for the rest of that time.
-func (c *Client) sendToolCall(ctx context.Context, s *session, r request) (jsontext.Value, error) {
+func (c *Client) sendToolCall(ctx context.Context, s *session, r request) (Response, error) {
 	_, offersTasks := s.server.Capabilities.Extensions[protocol.ExtensionTasks]
 	if !offersTasks || c.options.NoTasks || !s.version.Stateless() || ctx.Err() != nil {
 		return s.roundTrip(ctx, r)
@@ -45,7 +43,7 @@ func (c *Client) sendToolCall(ctx context.Context, s *session, r request) (jsont
 	if time.Since(call.sent) > handleWindow || !c.goUnlessClosed(call.abandon) {
 		call.abandon()
 	}
-	return nil, context.Cause(ctx)
+	return Response{}, context.Cause(ctx)
 }
 
 // goUnlessClosed starts work that Close waits for, and reports whether it did.
@@ -67,7 +65,7 @@ type openCall struct {
 	cancel  context.CancelFunc
 
 	done   chan struct{}
-	result jsontext.Value
+	result Response
 	err    error
 }
 
@@ -76,8 +74,11 @@ func (call *openCall) abandon() {
 	timer := time.AfterFunc(handleWindow-time.Since(call.sent), call.cancel)
 	defer timer.Stop()
 	<-call.done
-	var head resultHead
-	if call.err == nil && decode.Unmarshal(call.result, &head) == nil && head.Type == "task" {
+	var head struct {
+		Type   string `json:"resultType"`
+		TaskID string `json:"taskId"`
+	}
+	if call.err == nil && decode.Unmarshal(call.result.Raw, &head) == nil && head.Type == "task" {
 		cancelTask(call.ctx, call.session, head.TaskID)
 	}
 }

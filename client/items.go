@@ -3,8 +3,7 @@ package client
 import (
 	"context"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/mcpipe/mcpipe/internal/decode"
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
@@ -12,12 +11,20 @@ import (
 // a []byte is taken to be that JSON. A failure of the tool itself is a result with
 // IsError set, not an error.
 func (c *Client) CallTool(ctx context.Context, name string, arguments any) (*protocol.CallToolResult, error) {
-	if arguments == nil {
-		arguments = struct{}{}
-	} else if raw, ok := arguments.([]byte); ok {
-		arguments = jsontext.Value(raw)
+	response, err := c.callTool(ctx, name, arguments)
+	if err != nil {
+		return nil, err
 	}
-	return do[protocol.CallToolResult](ctx, c, protocol.MethodCallTool, map[string]any{"name": name, "arguments": arguments})
+	return resultOf[protocol.CallToolResult](response)
+}
+
+func (c *Client) callTool(ctx context.Context, name string, arguments any) (Response, error) {
+	r, err := newToolCall(name, arguments)
+	if err != nil {
+		return Response{}, err
+	}
+	r.purpose = decode.ForUse
+	return c.complete(ctx, r)
 }
 
 // ReadResource reads a resource.
@@ -38,9 +45,36 @@ func (c *Client) Complete(ctx context.Context, params protocol.CompleteParams) (
 }
 
 func do[Result any](ctx context.Context, c *Client, method string, params any) (*Result, error) {
-	result := new(Result)
-	if err := c.Do(ctx, method, params, result); err != nil {
+	r, err := newRequest(method, params)
+	if err != nil {
 		return nil, err
 	}
-	return result, nil
+	r.purpose = decode.ForUse
+	response, err := c.complete(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return resultOf[Result](response)
+}
+
+// resultOf returns the result of a tool, a resource or a prompt.
+func resultOf[Result any](response Response) (*Result, error) {
+	decoded := response.decode(decode.ForUse)
+	var meta protocol.Meta
+	err := decoded.Err
+	if err == nil && decoded.Meta != nil {
+		err = decode.Unmarshal(decoded.Meta, &meta)
+	}
+	if err != nil {
+		return nil, undecodable(response.method, err)
+	}
+	switch result := decoded.Value.(type) {
+	case *protocol.CallToolResult:
+		result.Meta = meta
+	case *protocol.ReadResourceResult:
+		result.Meta = meta
+	case *protocol.GetPromptResult:
+		result.Meta = meta
+	}
+	return decoded.Value.(*Result), nil
 }

@@ -26,10 +26,10 @@ type Message struct {
 	Meta map[string]string
 }
 
-type sendFunc = func(context.Context, request, protocol.ID) (jsontext.Value, error)
+type sendFunc = func(context.Context, request, protocol.ID) (Response, error)
 
 // observed calls send in view of the observer, if there is one.
-func (s *session) observed(ctx context.Context, r request, id protocol.ID, send sendFunc) (jsontext.Value, error) {
+func (s *session) observed(ctx context.Context, r request, id protocol.ID, send sendFunc) (Response, error) {
 	if s.options.Observe == nil {
 		return send(ctx, r, id)
 	}
@@ -40,6 +40,6 @@ func (s *session) observed(ctx context.Context, r request, id protocol.ID, send 
 	ctx, done := s.options.Observe(ctx, m)
 	r.observerMeta = m.Meta
 	result, err := send(ctx, r, id)
-	done(result, err)
+	done(result.Raw, err)
 	return result, err
 }

@@ -78,7 +78,7 @@ func (s *session) reply(ctx context.Context, id protocol.ID, answer jsontext.Val
 	s.mu.Lock()
 	version := s.agreed
 	s.mu.Unlock()
-	_ = s.send(ctx, &outgoing{version: version, data: data}) // the server has a timeout for this
+	_ = s.send(ctx, &outgoing{version: version, data: data, done: make(chan struct{})}) // the server has a timeout for this
 }
 
 // cancelQuestion cancels the work on a question.

@@ -9,13 +9,17 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpipe/mcpipe/internal/decode"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
 // receive takes one message or batch from the server. It returns an error for
 // one that is malformed, unless a call has been given that error.
-func (s *session) receive(data []byte) error { return s.receiveFor(&request{}, data) }
+func (s *session) receive(data []byte) error { return s.receiveFor(&noRequest, data) }
+
+// noRequest is read-only.
+var noRequest request
 
 // receiveFor is receive for what comes in the HTTP response to r.
 func (s *session) receiveFor(r *request, data []byte) error {
@@ -46,12 +50,20 @@ func (s *session) receiveOne(r *request, data []byte) error {
 		s.options.OnMessage(false, data)
 	}
 	var msg jsonrpc.Message
-	fault := msg.Parse(data, limits.Nesting)
+	if limit := max(s.options.MessageBytes, limits.MessageBytes) / bytesPerObject; hasMoreObjects(data, limit) {
+		msg.Salvage(data)
+		return s.reject(&msg, fmt.Errorf("a message from the server holds more than the client's limit of %d objects, arrays and nulls", limit))
+	}
+	var decoded *decode.Result
+	fault := msg.ParseWith(data, limits.Nesting, func(id protocol.ID, reader *decode.Reader) {
+		asked := s.waiting(id)
+		decoded = new(decode.ReadResult(reader, asked.method, asked.purpose))
+		if asked.method == "" { // no request had that id yet
+			decoded = nil
+		}
+	})
 	if fault != nil {
 		return s.reject(&msg, malformed(fault))
-	}
-	if limit := max(s.options.MessageBytes, limits.MessageBytes) / bytesPerObject; hasMoreObjects(data, limit) {
-		return s.reject(&msg, fmt.Errorf("a message from the server holds more than the client's limit of %d objects, arrays and nulls", limit))
 	}
 	switch {
 	case msg.IsRequest():
@@ -59,14 +71,14 @@ func (s *session) receiveOne(r *request, data []byte) error {
 	case msg.Method != "":
 		s.handleNotification(r, &msg)
 	case msg.Error == nil:
-		s.resolve(msg.ID, msg.Result, nil)
+		s.resolve(msg.ID, Response{Raw: msg.Result, decoded: decoded}, nil)
 	case msg.ID.IsZero():
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.lastError = msg.Error
 		return msg.Error
 	default:
-		s.resolve(msg.ID, nil, msg.Error)
+		s.resolve(msg.ID, Response{}, msg.Error)
 	}
 	return nil
 }
@@ -78,7 +90,7 @@ func (s *session) reject(msg *jsonrpc.Message, err error) error {
 		defer cancel()
 		s.reply(ctx, msg.ID, nil, protocol.ErrInvalidRequest.Withf("%v", err))
 	}
-	if msg.Method == "" && s.resolve(msg.ID, nil, err) {
+	if msg.Method == "" && s.resolve(msg.ID, Response{}, err) {
 		return nil
 	}
 	return err
@@ -88,13 +100,13 @@ func (s *session) reject(msg *jsonrpc.Message, err error) error {
 // takes a few bytes on the wire, and up to hundreds once it is decoded.
 const bytesPerObject = 16
 
-// hasMoreObjects reports whether valid JSON holds more than limit of those. It
-// does not count a tool's structured result, which is passed on as text.
+// hasMoreObjects reports whether data holds more than limit of those before any syntax
+// error. It does not count a tool's structured result, which is passed on as text.
 func hasMoreObjects(data []byte, limit int) bool {
-	if len(data) <= limit || bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("null")) <= limit {
+	if len(data)/len("{}") <= limit || jsonrpc.MostValues(data) < limit {
 		return false
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for objects := 0; objects <= limit; {
 		token, err := dec.ReadToken()
 		if err != nil {
@@ -127,9 +139,9 @@ func (s *session) handleCancelled(p jsonrpc.CancelledParams) {
 	case m == nil || !m.version.Stateless():
 		s.cancelQuestion(p.RequestID)
 	case m.listen != nil:
-		s.resolve(m.id, nil, ErrUnsubscribed)
+		s.resolve(m.id, Response{}, ErrUnsubscribed)
 	default:
-		s.resolve(m.id, nil, fmt.Errorf("the server cancelled the request: %.200q", p.Reason))
+		s.resolve(m.id, Response{}, fmt.Errorf("the server cancelled the request: %.200q", p.Reason))
 	}
 }
 

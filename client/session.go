@@ -1,7 +1,7 @@
 package client
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/mcpipe/mcpipe/internal/encode"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -27,6 +25,7 @@ const closeTimeout = time.Second
 // A link carries one session's messages, and hands what comes to [session.receive].
 type link interface {
 	// send may return before the reply to a request has come, but not if none can come.
+	// It returns when ctx or the session ends.
 	send(ctx context.Context, m *outgoing) error
 	close() error
 }
@@ -40,7 +39,7 @@ type session struct {
 	cancel    context.CancelCauseFunc
 	closeLink func() error // only its first call has an effect
 
-	statelessMeta func() map[string]jsontext.Value // read-only
+	ownMeta func() []member // read-only
 
 	inUse  context.Context // ends with lifetime, or earlier if a newer session replaces this one
 	retire context.CancelCauseFunc
@@ -63,21 +62,6 @@ type session struct {
 	subscribed  map[string]int // how many listeners want each URI
 }
 
-// A request is what to ask, on whichever session.
-type request struct {
-	method       string
-	params       map[string]jsontext.Value
-	meta         map[string]jsontext.Value // added to any that params has
-	paramHeaders []protocol.ParamHeader
-	progress     func(protocol.ProgressParams)
-	listen       func(method string, change *changeParams) // gets what subscriptions/listen brings
-	observerMeta map[string]string
-
-	// These get what comes in the request's own HTTP response. They may be nil.
-	notified func(Notification)
-	answer   AnswerFunc
-}
-
 // An outgoing is one message on its way to the server.
 type outgoing struct {
 	request
@@ -85,8 +69,8 @@ type outgoing struct {
 	version protocol.Version
 	data    []byte
 
-	done   chan struct{}
-	result jsontext.Value
+	done   chan struct{} // closed once it has its reply, or if it awaits none, once a Conn has written it
+	result Response
 	err    error
 }
 
@@ -105,136 +89,52 @@ func newSession(o *Options, transport string) *session {
 		listeners: map[*Subscription]protocol.Interests{}, subscribing: make(chan struct{}, 1), subscribed: map[string]int{},
 	}
 	s.lifetime, s.cancel = context.WithCancelCause(context.Background())
-	s.statelessMeta = sync.OnceValue(o.statelessMeta)
+	s.ownMeta = sync.OnceValue(o.statelessMeta)
 	s.inUse, s.retire = context.WithCancelCause(s.lifetime)
 	s.closeLink = sync.OnceValue(func() error { return s.link.close() })
 	return s
 }
 
-func newRequest(method string, params any) (request, error) {
-	r := request{method: method}
-	data, err := encode.MarshalArguments(params)
-	if err != nil {
-		return r, fmt.Errorf("encoding the params of %s: %w", method, err)
-	}
-	if json.Unmarshal(data, &r.params) != nil {
-		return r, fmt.Errorf("the params of %s must encode to a JSON object, not %T", method, params)
-	}
-	return r, nil
-}
-
-// encode adds to r the _meta that the revision wants. The params are valid JSON
-// already, and may be long, so they are only copied.
-func (s *session) encode(r request, id protocol.ID) (*outgoing, error) {
-	meta, err := s.metaFor(r, id)
-	if err != nil {
-		return nil, err
-	}
-	const envelopeBytes = 512
-	head, err := jsonrpc.AppendRequest(make([]byte, 0, envelopeBytes+len(r.params["arguments"])), id, r.method, nil)
-	if err != nil {
-		return nil, err
-	}
-	o := encode.Object{Buf: head[:len(head)-1]}
-	o.Raw("params", "{")
-	if len(meta) > 0 {
-		o.Raw("_meta", "{")
-		appendMembers(&o, meta, "")
-		o.Keep(o.End())
-	}
-	appendMembers(&o, r.params, "_meta")
-	o.Keep(o.End())
-	data, err := o.End()
-	return &outgoing{request: r, id: id, version: s.version, data: data, done: make(chan struct{})}, err
-}
-
-// appendMembers adds members in the order of their names, except the one named skip.
-func appendMembers(o *encode.Object, members map[string]jsontext.Value, skip string) {
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if name == skip && skip != "" {
-			continue
-		}
-		value := members[name]
-		if len(value) == 0 {
-			value = jsontext.Value("null")
-		}
-		o.Comma()
-		o.Buf = append(encode.AppendString(o.Buf, name), ':')
-		if bytes.IndexByte(value, '\n') >= 0 || bytes.IndexByte(value, '\r') >= 0 { // a message is one line
-			o.Keep(jsontext.AppendFormat(o.Buf, value))
-		} else {
-			o.Buf = append(o.Buf, value...)
-		}
-	}
-}
-
-func (s *session) metaFor(r request, id protocol.ID) (map[string]jsontext.Value, error) {
-	meta := map[string]jsontext.Value{}
-	if s.version.Stateless() && !id.IsZero() {
-		maps.Copy(meta, s.statelessMeta())
-		meta[protocol.MetaVersion] = encode.AppendString(nil, string(s.version))
-	}
-	if r.progress != nil {
-		meta[protocol.MetaProgressToken] = id.AppendJSON(nil)
-	}
-	if given := r.params["_meta"]; given != nil {
-		var own map[string]jsontext.Value
-		if json.Unmarshal(given, &own) != nil {
-			return nil, errors.New("_meta must be a JSON object")
-		}
-		maps.Copy(meta, own)
-	}
-	maps.Copy(meta, r.meta)
-	for name, value := range r.observerMeta {
-		meta[name] = encode.AppendString(nil, value)
-	}
-	return meta, nil
-}
-
-// statelessMeta returns what the client says of itself in each request of the stateless era.
-func (o *Options) statelessMeta() map[string]jsontext.Value {
-	meta := map[string]jsontext.Value{}
-	meta[protocol.MetaClientInfo], _ = encode.Marshal(o.Info) // both hold only text
-	meta[protocol.MetaClientCapabilities], _ = encode.Marshal(o.capabilities(protocol.V20260728))
-	if o.LogLevel != "" {
-		meta[protocol.MetaLogLevel] = encode.AppendString(nil, string(o.LogLevel))
-	}
-	return meta
-}
-
 // roundTrip sends r once, and waits for the reply.
-func (s *session) roundTrip(ctx context.Context, r request) (jsontext.Value, error) {
+func (s *session) roundTrip(ctx context.Context, r request) (Response, error) {
 	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		return Response{}, context.Cause(ctx)
 	}
 	return s.observed(ctx, r, protocol.IntID(s.lastID.Add(1)), s.sendRequest)
 }
 
-func (s *session) sendRequest(ctx context.Context, r request, id protocol.ID) (jsontext.Value, error) {
+func (s *session) sendRequest(ctx context.Context, r request, id protocol.ID) (Response, error) {
 	m, err := s.encode(r, id)
 	if err != nil {
-		return nil, err
+		return Response{}, err
 	}
 	s.mu.Lock()
 	s.pending[m.id] = m
 	s.mu.Unlock()
-	ctx, cancel := joinContext(ctx, s.lifetime)
-	defer cancel()
 	err = s.send(ctx, m)
 	if err == nil {
-		select {
-		case <-m.done:
-		case <-ctx.Done():
-		}
+		err = s.await(ctx, m.done)
 	}
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
+	if err == nil {
+		return m.result, m.err
 	}
-	unanswered := s.resolve(m.id, nil, err)
+	unanswered := s.resolve(m.id, Response{}, cmp.Or(context.Cause(ctx), err))
 	if unanswered && (ctx.Err() != nil || errors.Is(err, errEmptyResumes)) {
 		s.sendCancelled(m)
 	}
 	return m.result, m.err
+}
+
+// await waits for done, unless ctx or the session ends first.
+func (s *session) await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-s.lifetime.Done():
+		return context.Cause(s.lifetime)
+	}
 }
 
 // call is roundTrip for the client's own requests.
@@ -243,11 +143,11 @@ func (s *session) call(ctx context.Context, method string, params, result any) e
 	if err != nil {
 		return err
 	}
-	data, err := s.roundTrip(ctx, r)
+	response, err := s.roundTrip(ctx, r)
 	if err != nil {
 		return err
 	}
-	return decodeResult(method, data, result)
+	return decodeResult(method, response.Raw, result)
 }
 
 func decodeResult(method string, data jsontext.Value, result any) error {
@@ -255,9 +155,13 @@ func decodeResult(method string, data jsontext.Value, result any) error {
 		return nil
 	}
 	if err := schema.UnmarshalResult(data, result); err != nil {
-		return fmt.Errorf("decoding the result of %s: %w", method, err)
+		return undecodable(method, err)
 	}
 	return nil
+}
+
+func undecodable(method string, cause error) error {
+	return fmt.Errorf("decoding the result of %s: %w", method, cause)
 }
 
 func (s *session) notify(ctx context.Context, method string, params any) error {
@@ -269,14 +173,12 @@ func (s *session) notify(ctx context.Context, method string, params any) error {
 	return err
 }
 
-func (s *session) sendNotification(ctx context.Context, r request, id protocol.ID) (jsontext.Value, error) {
+func (s *session) sendNotification(ctx context.Context, r request, id protocol.ID) (Response, error) {
 	m, err := s.encode(r, id)
 	if err != nil {
-		return nil, err
+		return Response{}, err
 	}
-	ctx, cancel := joinContext(ctx, s.lifetime)
-	defer cancel()
-	return nil, s.send(ctx, m)
+	return Response{}, s.send(ctx, m)
 }
 
 func (s *session) send(ctx context.Context, m *outgoing) error {
@@ -287,12 +189,13 @@ func (s *session) send(ctx context.Context, m *outgoing) error {
 }
 
 // resolve gives a pending request its outcome, and reports whether it was the first to.
-func (s *session) resolve(id protocol.ID, result jsontext.Value, err error) bool {
+func (s *session) resolve(id protocol.ID, result Response, err error) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m := s.pending[id]
 	if m != nil {
 		delete(s.pending, id)
+		result.method = m.method
 		m.result, m.err = result, err
 		close(m.done)
 	}
@@ -327,7 +230,7 @@ func (s *session) close() error {
 	running := slices.Collect(maps.Values(s.pending))
 	s.mu.Unlock()
 	for _, m := range running {
-		s.resolve(m.id, nil, ErrClosed)
+		s.resolve(m.id, Response{}, ErrClosed)
 	}
 	s.sendCancelled(running...)
 	s.cancel(ErrClosed)

@@ -15,11 +15,13 @@ import (
 // An sseLink is the link of the legacy HTTP+SSE transport.
 type sseLink struct {
 	*endpoint
-	postURL *url.URL // where messages go
+	postURL  *url.URL        // where messages go
+	lifetime context.Context // the session's
 }
 
 func (e *endpoint) openSSE(ctx context.Context, pin protocol.Version) (*session, error) {
-	s, l := newSession(e.options, pipeline.TransportSSE), &sseLink{endpoint: e}
+	s := newSession(e.options, pipeline.TransportSSE)
+	l := &sseLink{endpoint: e, lifetime: s.lifetime}
 	s.link = l
 	ready := make(chan struct{})
 	go func() { s.cancel(l.read(s, ready)) }()
@@ -63,11 +65,14 @@ func (l *sseLink) read(s *session, ready chan<- struct{}) error {
 }
 
 func (l *sseLink) send(ctx context.Context, m *outgoing) error {
-	resp, err := l.do(ctx, l.calls, http.MethodPost, l.postURL, http.Header{"Content-Type": {typeJSON}}, m.data)
-	if err == nil {
-		closeBody(resp)
+	x := newExchange(ctx, l.lifetime)
+	resp, err := l.do(x.ctx, l.calls, http.MethodPost, l.postURL, http.Header{"Content-Type": onlyJSON}, m.data) //nolint:bodyclose // by drain
+	if err != nil {
+		x.end()
+		return err
 	}
-	return err
+	x.drain(resp)
+	return nil
 }
 
 func (l *sseLink) close() error { return nil } // the stream ends with the session's context

@@ -60,8 +60,7 @@ func (l *streamable) header(v protocol.Version) http.Header {
 
 func (l *streamable) send(ctx context.Context, m *outgoing) error {
 	h := l.header(m.version)
-	h.Set("Content-Type", typeJSON)
-	h.Set("Accept", typeJSON+", "+typeEvents)
+	h["Content-Type"], h["Accept"] = onlyJSON, jsonOrEvents
 	if m.version.Stateless() {
 		m.mirror(h)
 	}
@@ -69,12 +68,10 @@ func (l *streamable) send(ctx context.Context, m *outgoing) error {
 	if m.listen != nil {
 		via = l.streams
 	}
-	// The request outlives ctx once it has its reply, so that its connection can be reused.
-	exchange, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
-	resp, err := l.do(exchange, via, http.MethodPost, l.url, h, m.data) //nolint:bodyclose // by closeBody
+	x := newExchange(ctx, l.s.lifetime)
+	resp, err := l.do(x.ctx, via, http.MethodPost, l.url, h, m.data) //nolint:bodyclose // below
 	if err != nil {
-		cancel(nil)
+		x.end()
 		err = l.check(err)
 		if errors.As(err, new(*protocol.Error)) && errors.Is(err, ErrDisconnected) {
 			return notRun{err}
@@ -85,20 +82,15 @@ func (l *streamable) send(ctx context.Context, m *outgoing) error {
 		l.id.Store(&id)
 	}
 	if !m.id.IsZero() {
-		err = l.readReply(exchange, m, resp)
+		err = l.readReply(x.ctx, m, resp)
 	}
-	if err != nil || resp.ContentLength >= 0 {
-		closeBody(resp)
-		cancel(nil)
-		return err
+	if err == nil && (m.id.IsZero() || mediaType(resp) == typeEvents) {
+		x.drain(resp)
+		return nil
 	}
-	go func() { // reads to the end of the body, for a moment at most
-		defer cancel(nil)
-		defer closeBody(resp)
-		defer time.AfterFunc(minRetry, func() { cancel(nil) }).Stop()
-		_, _ = io.CopyN(io.Discard, resp.Body, 4<<10)
-	}()
-	return nil
+	closeBody(resp)
+	x.end()
+	return err
 }
 
 // mirror sets the headers that repeat parts of the body.

@@ -41,11 +41,7 @@ func (c *Client) AwaitTask(ctx context.Context, id string) (*protocol.CallToolRe
 	if err != nil {
 		return nil, err
 	}
-	result := new(protocol.CallToolResult)
-	if err := decodeResult(protocol.MethodCallTool, data, result); err != nil {
-		return nil, err
-	}
-	return result, nil
+	return resultOf[protocol.CallToolResult](Response{Raw: data, method: protocol.MethodCallTool})
 }
 
 // A taskState is what the client needs of a [protocol.Task].
@@ -82,16 +78,16 @@ func (t *taskState) outcome() (jsontext.Value, error) {
 
 // followCreated follows the task that a call has started. It cancels the task if
 // the caller has, or cannot answer a question.
-func (c *Client) followCreated(ctx context.Context, created jsontext.Value, r request) (jsontext.Value, error) {
+func (c *Client) followCreated(ctx context.Context, created jsontext.Value, r request) (Response, error) {
 	task := new(taskState)
 	if err := decodeResult(protocol.MethodCallTool, created, task); err != nil {
-		return nil, err
+		return Response{}, err
 	}
 	data, err := c.follow(ctx, task, r)
 	if errors.As(err, new(*TaskError)) && (ctx.Err() != nil || errors.As(err, new(answerError))) {
 		cancelTask(ctx, c.current.Load(), task.ID)
 	}
-	return data, err
+	return Response{Raw: data, method: r.method}, err
 }
 
 type taskParams struct {

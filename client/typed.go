@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpipe/mcpipe/internal/decode"
 	"github.com/mcpipe/mcpipe/internal/encode"
 	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/protocol"
@@ -34,7 +35,16 @@ func (e *ToolError) Error() string {
 // A result with IsError set is returned as a [*ToolError].
 func Call[Out any](ctx context.Context, c *Client, name string, arguments any) (Out, error) {
 	var out Out
-	result, err := c.CallTool(ctx, name, arguments)
+	response, err := c.callTool(ctx, name, arguments)
+	if err != nil {
+		return out, err
+	}
+	// Decoding _meta is a large part of a small call, so that is left out where the caller cannot see it.
+	decoded := response.decode(decode.ForUse)
+	if sent, ok := decoded.Value.(*protocol.CallToolResult); ok && !sent.IsError && !isWholeResult[Out]() {
+		decoded.Meta = nil
+	}
+	result, err := resultOf[protocol.CallToolResult](response)
 	if err != nil {
 		return out, err
 	}
@@ -42,16 +52,24 @@ func Call[Out any](ctx context.Context, c *Client, name string, arguments any) (
 		return out, &ToolError{result}
 	}
 	if err := fromToolResult(result, c.Version(), &out); err != nil {
-		return *new(Out), fmt.Errorf("decoding the result of %s: %w", name, err)
+		return *new(Out), undecodable(name, err)
 	}
 	return out, nil
+}
+
+func isWholeResult[Out any]() bool {
+	switch any((*Out)(nil)).(type) {
+	case *protocol.CallToolResult, **protocol.CallToolResult:
+		return true
+	}
+	return false
 }
 
 func fromToolResult[Out any](result *protocol.CallToolResult, v protocol.Version, out *Out) error {
 	if assign(out, result) {
 		return nil
 	}
-	structured, text := encode.OrNil(result.StructuredContent), protocol.Blocks(result.Content).Text()
+	structured, blocks := encode.OrNil(result.StructuredContent), protocol.Blocks(result.Content)
 	switch out := any(out).(type) {
 	case *struct{}:
 		return nil
@@ -65,17 +83,18 @@ func fromToolResult[Out any](result *protocol.CallToolResult, v protocol.Version
 			return assignParts(out, embedded)
 		}
 	case *string:
-		if text != "" {
+		if text := blocks.Text(); text != "" {
 			*out = text
 			return nil
 		}
 	}
 	if structured != nil {
 		if !v.Stateless() {
-			structured = unwrap[Out](structured, text)
+			structured = unwrap[Out](structured, blocks)
 		}
 		return schema.UnmarshalResult(structured, out)
 	}
+	text := blocks.Text()
 	if i := slices.IndexFunc(result.Content, isNotText); i >= 0 && text == "" {
 		return fmt.Errorf("it holds %.40q content and no text: ask for a protocol.Content or a protocol.CallToolResult", result.Content[i].Type)
 	}
@@ -120,9 +139,9 @@ func assignParts[T any](out any, parts []T) error {
 
 // unwrap undoes what the handshake era does to a result that is no object. It
 // leaves any other result as it is, and also one whose Out is made for the wrapper.
-func unwrap[Out any](structured jsontext.Value, text string) jsontext.Value {
+func unwrap[Out any](structured jsontext.Value, blocks protocol.Blocks) jsontext.Value {
 	var members map[string]jsontext.Value
-	if json.Unmarshal(structured, &members) != nil || len(members) != 1 {
+	if !startsAsWrapper(structured) || json.Unmarshal(structured, &members) != nil || len(members) != 1 {
 		return structured
 	}
 	inner := members[protocol.WrappedResult]
@@ -131,7 +150,7 @@ func unwrap[Out any](structured jsontext.Value, text string) jsontext.Value {
 	}
 	switch any(new(Out)).(type) {
 	case *any, *jsontext.Value, *stdjson.RawMessage: // these take anything, so the text has to tell
-		if text != "" && !strings.HasPrefix(text, "{") {
+		if text := blocks.Text(); text != "" && !strings.HasPrefix(text, "{") {
 			return inner
 		}
 	}
@@ -139,6 +158,17 @@ func unwrap[Out any](structured jsontext.Value, text string) jsontext.Value {
 		return structured
 	}
 	return inner
+}
+
+// startsAsWrapper spares most results a second reading.
+func startsAsWrapper(structured jsontext.Value) (starts bool) {
+	_ = decode.Read(structured, func(r *decode.Reader) { // the message has been checked
+		for name := range r.Members() {
+			starts = string(name) == protocol.WrappedResult
+			return
+		}
+	})
+	return starts
 }
 
 // Read reads a resource that has one content. A string or []byte Out gets that as

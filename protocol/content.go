@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/mcpipe/mcpipe/internal/decode"
@@ -132,11 +133,13 @@ func (c Content) MarshalJSON() ([]byte, error) { return c.appendJSON(nil, versio
 
 // UnmarshalJSON decodes any type of content.
 func (c *Content) UnmarshalJSON(data []byte) error {
-	type fields Content
-	if err := decode.Unmarshal(data, (*fields)(c)); err != nil || c.Type != ContentLink {
-		return err
-	}
-	return decode.Unmarshal(data, &c.Link)
+	var fault error
+	err := decode.Read(data, func(r *decode.Reader) {
+		p := resultParser{Reader: r}
+		*c = p.content()
+		fault = cmp.Or(r.ShapeError(), p.mismatch)
+	})
+	return cmp.Or(err, fault)
 }
 
 // ResourceContents is what a resource holds: Blob if that is not nil, else Text.

@@ -76,3 +76,14 @@ func (c *Content) appendAnyType(dst []byte, v Version) ([]byte, error) {
 		Meta        Meta         `json:"_meta,omitzero"`
 	}{c.Type, c.Text, c.Data, c.MIMEType, c.Annotations, c.Meta})
 }
+
+// since returns the first revision that has the block's type.
+func (c *Content) since() Version {
+	switch c.Type {
+	case ContentAudio:
+		return V20250326
+	case ContentLink:
+		return V20250618
+	}
+	return V20241105
+}

@@ -1,10 +1,9 @@
 package protocol
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,34 +14,73 @@ import (
 
 // ParseResult decodes what another server answered to tools/call, resources/read
 // or prompts/get. The result has the type of that method, or is an
-// *[InputRequired] or a *[TaskCreated]. It keeps data, which must not change.
+// *[InputRequired] or a *[TaskCreated]. It shares memory with data, which must not change.
 //
 // What is left unchanged is encoded again as it was sent, and so are the members
 // that this package does not know, also in a block that is changed. In Meta, numbers,
 // arrays and objects are of the type [jsontext.Value], and the server's name is left out.
 func ParseResult(method string, data jsontext.Value) (Result, error) {
-	var p resultParser
-	var result Result
-	var err error
-	switch method {
-	case MethodCallTool:
-		result, err = p.callTool(data)
-	case MethodReadResource:
-		result, err = p.readResource(data)
-	case MethodGetPrompt:
-		result, err = p.getPrompt(data)
-	default:
-		return nil, fmt.Errorf("the result of %q has no type of its own", method)
-	}
+	var read decode.Result
+	err := decode.Read(data, func(r *decode.Reader) { read = readResult(r, method, decode.ForRelay) })
 	if err != nil {
-		return nil, fmt.Errorf("the result of %s is malformed: %w", method, err)
+		return nil, malformed(method, err)
 	}
-	switch p.resultType {
-	case "", "complete":
+	result, _ := read.Value.(Result)
+	return result, read.Err
+}
+
+func malformed(method string, cause error) error {
+	return fmt.Errorf("the result of %s is malformed: %w", method, cause)
+}
+
+func init() { decode.ReadResult = readResult }
+
+func readResult(r *decode.Reader, method string, purpose decode.Purpose) decode.Result {
+	start := r.Offset()
+	p := resultParser{Reader: r, relays: purpose == decode.ForRelay}
+	var result Result
+	switch typed := purpose != decode.ForType; {
+	case typed && method == MethodCallTool:
+		result = p.callTool()
+	case typed && method == MethodReadResource:
+		result = p.readResource()
+	case typed && method == MethodGetPrompt:
+		result = p.getPrompt()
+	default:
+		p.relays = false
+		p.members(func([]byte) bool { return false })
+	}
+	read := decode.Result{Type: p.resultType, Meta: p.rawMeta, Value: result, Err: cmp.Or(r.ShapeError(), p.mismatch)}
+	if purpose == decode.ForRelay {
+		read.Value, read.Err = p.relayed(method, result, r.Since(start))
+	}
+	return read
+}
+
+// A resultParser reads a result.
+type resultParser struct {
+	*decode.Reader
+	relays   bool  // the result is to be passed on, with all that it was sent with
+	mismatch error // of the first member that has another type than this package knows
+
+	resultType string
+	rawMeta    jsontext.Value
+	meta       Meta   // if it relays
+	unknown    []byte // if it relays
+}
+
+// relayed returns what [ParseResult] does for a result that has been read.
+func (p *resultParser) relayed(method string, result Result, data jsontext.Value) (Result, error) {
+	switch {
+	case result == nil:
+		return nil, fmt.Errorf("the result of %q has no type of its own", method)
+	case p.ShapeError() != nil:
+		return nil, malformed(method, p.ShapeError())
+	case p.resultType == "" || p.resultType == "complete":
 		return result, nil
-	case "input_required":
+	case p.resultType == "input_required":
 		result = new(InputRequired)
-	case "task":
+	case p.resultType == "task":
 		result = new(TaskCreated)
 	default:
 		return nil, fmt.Errorf("the result of %s has the unknown resultType %.100q", method, p.resultType)
@@ -50,233 +88,243 @@ func ParseResult(method string, data jsontext.Value) (Result, error) {
 	return result, decode.Unmarshal(data, result)
 }
 
-// A resultParser reads the members that all results have.
-type resultParser struct {
-	decode.Reader
-	resultType string
-	meta       Meta
-	unknown    []byte
-}
-
-// parse calls member for each other member of data. That reports whether it has read the value.
-func (p *resultParser) parse(data jsontext.Value, member func(name string) bool) error {
-	if bytes.IndexByte(data, '\n') >= 0 || bytes.IndexByte(data, '\r') >= 0 { // a message is one line
-		data = data.Clone()
-		if err := data.Compact(); err != nil {
-			return err
-		}
-	}
-	p.Reset(data)
+// members reads the members that all results have. It first offers each to own,
+// which reports whether it has read the value.
+func (p *resultParser) members(own func(name []byte) bool) {
 	for name := range p.Members() {
 		switch {
-		case member(name):
-		case name == "resultType":
-			p.resultType = p.String()
-		case name == "_meta":
+		case own(name):
+		case string(name) == "resultType":
+			value := encode.OrNil(p.Value())
+			p.resultType = string(value) // any other value than a string is an unknown type
+			if value.Kind() == jsontext.KindString {
+				p.resultType = encode.Unquote(value)
+			}
+		case string(name) == "_meta" && p.relays:
 			p.readMeta()
+		case string(name) == "_meta":
+			p.rawMeta = p.Value()
+		case p.relays:
+			p.unknown = append(encode.AppendString(append(p.unknown, ','), string(name)), ':')
+			p.unknown = append(p.unknown, encode.OneLine(p.Value())...)
 		default:
-			p.unknown = append(encode.AppendString(append(p.unknown, ','), name), ':')
-			p.unknown = append(p.unknown, p.Value()...)
+			p.Value()
 		}
 	}
-	return p.Close()
 }
 
 func (p *resultParser) readMeta() {
 	for name := range p.Members() {
 		raw := p.Value()
-		if name == MetaServerInfo {
+		if string(name) == MetaServerInfo {
 			continue
+		}
+		var value any = raw
+		switch raw.Kind() {
+		case jsontext.KindString:
+			value = encode.Unquote(raw)
+		case jsontext.KindTrue, jsontext.KindFalse:
+			value = raw.Kind() == jsontext.KindTrue
 		}
 		if p.meta == nil {
 			p.meta = Meta{}
 		}
-		switch raw.Kind() {
-		case jsontext.KindString:
-			p.meta[name] = encode.Unquote(raw)
-		case jsontext.KindTrue, jsontext.KindFalse:
-			p.meta[name] = raw.Kind() == jsontext.KindTrue
-		default:
-			p.meta[name] = raw
-		}
+		p.meta[string(name)] = value
 	}
 }
 
-func (p *resultParser) callTool(data jsontext.Value) (Result, error) {
+func (p *resultParser) callTool() Result {
 	r := new(CallToolResult)
-	err := p.parse(data, func(name string) bool {
-		switch name {
+	p.members(func(name []byte) bool {
+		switch string(name) {
 		case "content":
-			for range p.Elements() {
-				r.Content = append(r.Content, p.readContent())
-			}
+			r.Content = readArray(p, (*resultParser).content)
 		case "structuredContent":
-			r.StructuredContent = p.Value().Clone() // middleware may change it in place
+			r.StructuredContent = p.Value()
 		case "isError":
-			kind := p.Value().Kind()
-			r.IsError, r.notError = kind == jsontext.KindTrue, kind == jsontext.KindFalse
+			value := p.Value()
+			r.IsError, r.notError = value.Kind() == jsontext.KindTrue, p.relays && value.Kind() == jsontext.KindFalse
+			if !r.IsError && value.Kind() != jsontext.KindFalse {
+				decodeMember[bool](p, value) // for its error
+			}
 		default:
 			return false
 		}
 		return true
 	})
 	r.Meta, r.unknown = p.meta, p.unknown
-	return r, err
+	return r
 }
 
-// readContent reads plain text by itself, since that is most content and may be long.
-func (p *resultParser) readContent() (block Content) {
-	start, plain := p.Offset(), true
-	var text jsontext.Value
-	for name := range p.Members() {
-		switch value := p.Value(); {
-		case name == "type" && string(value) == `"text"`:
-			block.Type = ContentText
-		case name == "text" && value.Kind() == jsontext.KindString:
-			text = value
+func (p *resultParser) readResource() Result {
+	r := new(ReadResourceResult)
+	p.members(func(name []byte) bool {
+		switch {
+		case string(name) == "contents":
+			r.Contents = readArray(p, (*resultParser).contents)
+		case string(name) == "ttlMs" && p.relays:
+			r.Cache.TTL = time.Duration(decodeMember[uint32](p, p.Value())) * time.Millisecond
+		case string(name) == "cacheScope" && p.relays:
+			r.Cache.Public = p.text() == "public"
 		default:
-			plain = false
+			return false
 		}
-	}
-	raw := p.Since(start)
-	if !plain {
-		block = decodeLeniently[Content](raw)
-	} else if text != nil {
-		block.Text = encode.Unquote(text)
-	}
-	block.original = &original[Content]{data: raw}
-	block.original.value = block.Clone()
-	return block
+		return true
+	})
+	r.Meta, r.unknown = p.meta, p.unknown
+	return r
 }
 
-func (p *resultParser) readResourceContents() ResourceContents {
-	raw := p.Value()
-	contents := decodeLeniently[ResourceContents](raw)
-	contents.original = &original[ResourceContents]{data: raw}
-	contents.original.value = contents.Clone()
-	return contents
+func (p *resultParser) getPrompt() Result {
+	r := new(GetPromptResult)
+	p.members(func(name []byte) bool {
+		switch string(name) {
+		case "messages":
+			r.Messages = readArray(p, (*resultParser).message)
+		case "description":
+			r.Description = p.text()
+		default:
+			return false
+		}
+		return true
+	})
+	r.Meta, r.unknown = p.meta, p.unknown
+	return r
 }
 
-func (p *resultParser) readMessage() (message PromptMessage) {
-	start := p.Offset()
+func readArray[T any](p *resultParser, read func(*resultParser) T) []T {
+	elements := []T{}
+	for range p.Elements() {
+		if len(elements) == cap(elements) { // append grows a long slice by only a quarter
+			elements = slices.Grow(elements, len(elements))
+		}
+		elements = append(elements, read(p))
+	}
+	return elements
+}
+
+// originalSince returns the original of what has been read since start, as yet without its value.
+func originalSince[T any](p *resultParser, start int) *original[T] {
+	return &original[T]{data: encode.OneLine(p.Since(start))}
+}
+
+// shortText is the length up to which plain text is encoded again more quickly than it is compared with an original.
+const shortText = 256
+
+func (p *resultParser) content() (c Content) {
+	start, members := p.Offset(), 0
 	for name := range p.Members() {
-		switch name {
-		case "role":
-			message.Role = decodeLeniently[Role](p.Value())
-		case "content":
-			message.Content = p.readContent()
+		members++
+		switch string(name) {
+		case "type":
+			c.Type = p.text()
+		case "text":
+			c.Text = p.text()
+		case "data":
+			c.Data = p.bytes()
+		case "mimeType":
+			c.MIMEType = p.text()
+		case "resource":
+			c.Resource = p.embedded()
+		case "annotations":
+			c.Annotations = decodeMember[*Annotations](p, p.Value())
+		case "_meta":
+			c.Meta = decodeMember[Meta](p, p.Value())
 		default:
 			p.Value()
 		}
 	}
-	message.original = &original[PromptMessage]{data: p.Since(start)}
-	message.original.value = message.clone()
-	return message
-}
-
-// since returns the first revision that has the block's type.
-func (c *Content) since() Version {
-	switch c.Type {
-	case ContentAudio:
-		return V20250326
-	case ContentLink:
-		return V20250618
+	if c.Type == ContentLink {
+		c.Link = decodeMember[*Resource](p, p.Since(start))
 	}
-	return V20241105
+	isShortText := members == 2 && c.Type == ContentText && c.Text != "" && len(c.Text) <= shortText
+	if p.relays && !isShortText {
+		c.original = originalSince[Content](p, start)
+		c.original.value = c.Clone()
+	}
+	return c
 }
 
-// decodeLeniently leaves empty each field whose member has another type than this package knows.
-func decodeLeniently[T any](data jsontext.Value) (value T) {
-	_ = decode.Unmarshal(data, &value) // it goes on after such a member
+func (p *resultParser) contents() ResourceContents {
+	start := p.Offset()
+	c := p.knownContents()
+	if p.relays {
+		c.original = originalSince[ResourceContents](p, start)
+		c.original.value = c.Clone()
+	}
+	return c
+}
+
+func (p *resultParser) knownContents() (c ResourceContents) {
+	for name := range p.Members() {
+		switch string(name) {
+		case "uri":
+			c.URI = p.text()
+		case "mimeType":
+			c.MIMEType = p.text()
+		case "text":
+			c.Text = p.text()
+		case "blob":
+			c.Blob = p.bytes()
+		case "_meta":
+			c.Meta = decodeMember[Meta](p, p.Value())
+		default:
+			p.Value()
+		}
+	}
+	return c
+}
+
+func (p *resultParser) message() (m PromptMessage) {
+	start := p.Offset()
+	for name := range p.Members() {
+		switch string(name) {
+		case "role":
+			m.Role = Role(p.text())
+		case "content":
+			m.Content = p.content()
+		default:
+			p.Value()
+		}
+	}
+	if p.relays {
+		m.original = originalSince[PromptMessage](p, start)
+		m.original.value = m.clone()
+	}
+	return m
+}
+
+// embedded reads the resource of a block, whose own original covers it.
+func (p *resultParser) embedded() *ResourceContents {
+	if p.Kind() != jsontext.KindBeginObject {
+		return decodeMember[*ResourceContents](p, p.Value())
+	}
+	return new(p.knownContents())
+}
+
+func (p *resultParser) text() string {
+	value := p.Value()
+	switch {
+	case string(value) == `"text"`: // the type of most blocks needs no new string
+		return ContentText
+	case value.Kind() == jsontext.KindString:
+		return encode.Unquote(value)
+	}
+	return decodeMember[string](p, value)
+}
+
+func (p *resultParser) bytes() []byte {
+	value := p.Value()
+	if value.Kind() != jsontext.KindString {
+		return decodeMember[[]byte](p, value)
+	}
+	data, err := decode.Base64(value)
+	p.mismatch = cmp.Or(p.mismatch, err)
+	return data
+}
+
+// decodeMember leaves empty what has another type than T, and notes that in p.
+func decodeMember[T any](p *resultParser, data jsontext.Value) (value T) {
+	p.mismatch = cmp.Or(p.mismatch, decode.Unmarshal(data, &value))
 	return value
-}
-
-func (p *resultParser) readResource(data jsontext.Value) (Result, error) {
-	r := new(ReadResourceResult)
-	err := p.parse(data, func(name string) bool {
-		switch name {
-		case "contents":
-			for range p.Elements() {
-				r.Contents = append(r.Contents, p.readResourceContents())
-			}
-		case "ttlMs":
-			r.Cache.TTL = time.Duration(decodeLeniently[uint32](p.Value())) * time.Millisecond
-		case "cacheScope":
-			r.Cache.Public = p.String() == "public"
-		default:
-			return false
-		}
-		return true
-	})
-	r.Meta, r.unknown = p.meta, p.unknown
-	return r, err
-}
-
-func (p *resultParser) getPrompt(data jsontext.Value) (Result, error) {
-	r := new(GetPromptResult)
-	err := p.parse(data, func(name string) bool {
-		switch name {
-		case "messages":
-			for range p.Elements() {
-				r.Messages = append(r.Messages, p.readMessage())
-			}
-		case "description":
-			r.Description = p.String()
-		default:
-			return false
-		}
-		return true
-	})
-	r.Meta, r.unknown = p.meta, p.unknown
-	return r, err
-}
-
-// ParseEntry returns the entry for a member of another server's list. It is
-// encoded again as it was sent, with the members that this package does not know.
-func ParseEntry[T Listed[T]](data jsontext.Value) (*Entry[T], error) {
-	data = data.Clone()
-	if err := data.Compact(); err != nil {
-		return nil, err
-	}
-	e := &Entry[T]{value: decodeLeniently[T](data), original: data}
-	if e.Address() == "" {
-		return nil, errors.New("a listed item has no name or URI")
-	}
-	return e, nil
-}
-
-// With returns an entry for value in place of e. If e comes from [ParseEntry], the
-// members in which value does not differ from it stay as they were sent.
-func (e *Entry[T]) With(value T) (*Entry[T], error) {
-	if e.original == nil {
-		return NewEntry(value)
-	}
-	before, errBefore := encode.Marshal(e.value)
-	after, errAfter := encode.Marshal(value)
-	if err := cmp.Or(errBefore, errAfter); err != nil {
-		return nil, err
-	}
-	data, err := withChanges(e.original, before, after)
-	return &Entry[T]{value: value, original: data}, err
-}
-
-// originalIn returns the entry as it was sent, but without an output schema that
-// the handshake era cannot have, if v is of that era.
-func (e *Entry[T]) originalIn(v Version) ([]byte, error) {
-	tool, isTool := any(e.value).(Tool)
-	if !isTool || v.Stateless() || tool.OutputSchema == nil {
-		return e.original, nil
-	}
-	type typed struct {
-		Type any `json:"type"`
-	}
-	if v >= V20250618 && decodeLeniently[typed](tool.OutputSchema).Type == "object" {
-		return e.original, nil
-	}
-	var members map[string]jsontext.Value
-	if err := decode.Unmarshal(e.original, &members); err != nil {
-		return nil, err
-	}
-	delete(members, "outputSchema")
-	return encode.Marshal(members)
 }

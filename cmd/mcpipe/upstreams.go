@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mcpipe/mcpipe"
+	"github.com/mcpipe/mcpipe/client"
 	"github.com/mcpipe/mcpipe/client/oauth"
 	"github.com/mcpipe/mcpipe/cmd/mcpipe/internal/hostconfig"
 	"github.com/mcpipe/mcpipe/handlers/proxy"
@@ -108,7 +109,7 @@ func (u *upstreams) upstream(server hostconfig.Server, keepNames bool) proxy.Ups
 		return upstream
 	}
 	upstream.URL, upstream.Transport, upstream.Header = server.URL, server.Transport, server.Header
-	login, err := loginFor([]string{server.URL}, oauth.Options{Base: proxy.DefaultTransport()})
+	login, err := loginFor([]string{server.URL}, oauth.Options{Base: client.DefaultTransport()})
 	if err == nil && server.Header.Get("Authorization") == "" {
 		upstream.HTTPClient = &http.Client{Transport: &loginHint{next: login, url: server.URL, logger: u.logger}}
 	}

@@ -206,20 +206,23 @@ func logMessage(n client.Notification) (protocol.LogParams, bool) {
 
 // runInSession serves the call with a server of the handshake era, whose questions come while it runs.
 func (c *call) runInSession() (pipeline.Result, error) {
-	var data jsontext.Value
-	var err error
+	run := c.send
 	if c.item.needsTask {
-		data, err = c.runAsOlderTask()
-	} else {
-		data, err = c.conn.client.Send(c.ctx, &c.Request)
+		run = c.runAsOlderTask
 	}
+	result, err := run()
 	if cause := context.Cause(c.ctx); errors.As(cause, new(askError)) {
 		return nil, cause
 	}
+	return result, err
+}
+
+func (c *call) send() (pipeline.Result, error) {
+	response, err := c.conn.client.Send(c.ctx, &c.Request)
 	if err != nil {
 		return nil, err
 	}
-	return protocol.ParseResult(c.Method, data)
+	return response.Parse()
 }
 
 // Tasks in revision 2025-11-25 have methods of their own.
@@ -229,20 +232,23 @@ const (
 )
 
 // runAsOlderTask calls a tool as a task of revision 2025-11-25, and waits for its result.
-func (c *call) runAsOlderTask() (jsontext.Value, error) {
+func (c *call) runAsOlderTask() (pipeline.Result, error) {
 	c.Params["task"] = jsontext.Value("{}")
-	data, err := c.conn.client.Send(c.ctx, &c.Request)
+	response, err := c.conn.client.Send(c.ctx, &c.Request)
+	if err != nil {
+		return nil, err
+	}
 	var created struct {
 		Task struct {
 			ID jsontext.Value `json:"taskId"`
 		} `json:"task"`
 	}
-	if err != nil || json.Unmarshal(data, &created) != nil || created.Task.ID == nil {
-		return data, err
+	if json.Unmarshal(response.Raw, &created) != nil || created.Task.ID == nil {
+		return response.Parse()
 	}
 	wait := c.Request
 	wait.Method, wait.Meta, wait.Params = methodTaskResult, nil, map[string]jsontext.Value{"taskId": created.Task.ID}
-	data, err = c.conn.client.Send(c.ctx, &wait)
+	response, err = c.conn.client.Send(c.ctx, &wait)
 	if c.ctx.Err() != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), time.Second)
 		defer cancel()
@@ -251,5 +257,5 @@ func (c *call) runAsOlderTask() (jsontext.Value, error) {
 	if err != nil {
 		return nil, &client.TaskError{ID: string(created.Task.ID), Err: err}
 	}
-	return data, nil
+	return protocol.ParseResult(c.Method, response.Raw)
 }

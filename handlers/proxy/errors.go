@@ -91,5 +91,6 @@ func (c *connection) failIfLost(err error) {
 
 // request sends a request of the proxy's own.
 func (c *connection) request(ctx context.Context, method string, params map[string]jsontext.Value) (jsontext.Value, error) {
-	return c.client.Send(ctx, &client.Request{Method: method, Params: params})
+	response, err := c.client.Send(ctx, &client.Request{Method: method, Params: params})
+	return response.Raw, err
 }

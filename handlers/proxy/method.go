@@ -93,7 +93,6 @@ func (m *method) ServeMCP(ctx context.Context, req *pipeline.Request) (pipeline.
 
 	var result pipeline.Result
 	if req.ID.IsZero() {
-		delete(c.Meta, protocol.MetaClientCapabilities) // only a request declares those
 		err = conn.client.Notify(ctx, m.own, encode(withMeta{c.Params, c.Meta}))
 	} else {
 		result, err = c.sendCustom()
@@ -108,11 +107,11 @@ func (m *method) ServeMCP(ctx context.Context, req *pipeline.Request) (pipeline.
 }
 
 func (c *call) sendCustom() (pipeline.Result, error) {
-	data, err := c.conn.client.Send(c.ctx, &c.Request)
+	response, err := c.conn.client.Send(c.ctx, &c.Request)
 	if err != nil {
 		return nil, err
 	}
-	data, err = withoutMeta(data, protocol.MetaServerInfo)
+	data, err := withoutMeta(response.Raw, protocol.MetaServerInfo)
 	return protocol.RawResult(data), err
 }
 

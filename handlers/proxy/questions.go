@@ -140,7 +140,10 @@ type callList struct {
 
 // add returns the function that ends the call, and with it its questions.
 func (l *callList) add(c *call) (remove func()) {
-	c.ctx, c.cancel = context.WithCancelCause(c.ctx)
+	c.cancel = func(error) {} // a server of the stateless era asks between rounds, not while one runs
+	if !c.conn.version.Stateless() {
+		c.ctx, c.cancel = context.WithCancelCause(c.ctx)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.calls = append(l.calls, c)

@@ -78,14 +78,14 @@ func (c *call) nextRound() (pipeline.Result, error) {
 
 // sendRound sends the request once. If the server makes it a task, so does the gateway.
 func (c *call) sendRound() (pipeline.Result, error) {
-	data, err := c.conn.client.Send(c.ctx, &c.Request)
+	response, err := c.conn.client.Send(c.ctx, &c.Request)
 	if errors.Is(err, protocol.ErrMissingCapability) && c.offerTasks(err) {
-		data, err = c.conn.client.Send(c.ctx, &c.Request)
+		response, err = c.conn.client.Send(c.ctx, &c.Request)
 	}
 	if err != nil {
 		return nil, err
 	}
-	result, err := protocol.ParseResult(c.Method, data)
+	result, err := response.Parse()
 	if _, isTask := result.(*protocol.TaskCreated); !isTask {
 		return result, err
 	}
@@ -94,11 +94,11 @@ func (c *call) sendRound() (pipeline.Result, error) {
 		pipeline.Logger(c.ctx).Warn().Err(err).Msg("could not make a task of an upstream server's")
 	}
 	c.OnProgress = c.progressed
-	data, err = c.conn.client.Follow(c.ctx, &c.Request, data)
+	response, err = c.conn.client.Follow(c.ctx, &c.Request, response)
 	if err != nil {
 		return nil, err
 	}
-	return protocol.ParseResult(c.Method, data)
+	return response.Parse()
 }
 
 // offerTasks declares the tasks extension if refusal asks for that and the client's

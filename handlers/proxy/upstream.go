@@ -101,7 +101,7 @@ func newUpstream(p *Proxy, settings Upstream) (*upstream, error) {
 	u.Sessions = cmp.Or(u.Sessions, 1000)
 	u.Idle = cmp.Or(u.Idle, 30*time.Minute)
 	u.Timeout = cmp.Or(u.Timeout, 10*time.Second)
-	u.HTTPClient = cmp.Or(u.HTTPClient, &http.Client{Transport: DefaultTransport()})
+	u.HTTPClient = cmp.Or(u.HTTPClient, &http.Client{Transport: client.DefaultTransport()})
 	if u.Name != "" && !u.KeepNames {
 		u.prefix = acceptedName(u.Name, maxUpstreamName) + "_"
 	}
@@ -138,21 +138,6 @@ func (u *Upstream) check() error {
 	}
 	return nil
 }
-
-// DefaultTransport returns the transport of an upstream that has no HTTPClient, to
-// build one on. It keeps more idle connections than the 2 of net/http, since all calls go to a few hosts.
-func DefaultTransport() http.RoundTripper { return pooledTransport() }
-
-var pooledTransport = sync.OnceValue(func() http.RoundTripper {
-	standard, ok := http.DefaultTransport.(*http.Transport)
-	if !ok {
-		return http.DefaultTransport
-	}
-	pooled := standard.Clone()
-	pooled.MaxIdleConns, pooled.MaxIdleConnsPerHost = 1024, 256
-	pooled.ReadBufferSize, pooled.WriteBufferSize = 16<<10, 16<<10
-	return pooled
-})
 
 // fullPrefix returns what clients see before the upstream's names.
 func (u *upstream) fullPrefix() string {

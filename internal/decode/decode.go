@@ -135,17 +135,25 @@ func decodeAnyNumber(dec *jsontext.Decoder, v reflect.Value) error {
 var toStandardBase64 = strings.NewReplacer("-", "+", "_", "/", "=", "", " ", "", "\t", "")
 
 func decodeBase64(dec *jsontext.Decoder, v reflect.Value) error {
-	token, err := dec.ReadToken()
+	value, err := dec.ReadValue()
 	if err != nil {
 		return err
 	}
-	text := token.String()
-	if strings.HasPrefix(text, "data:") {
-		if _, payload, ok := strings.Cut(text, ";base64,"); ok {
+	data, err := Base64(value)
+	v.SetBytes(data)
+	return err
+}
+
+// Base64 decodes a JSON string that holds base64 in any of the forms that [Unmarshal] reads.
+func Base64(value jsontext.Value) ([]byte, error) {
+	text := encode.UnquoteBytes(value)
+	if data, err := base64.StdEncoding.AppendDecode([]byte{}, text); err == nil {
+		return data, nil
+	}
+	if bytes.HasPrefix(text, []byte("data:")) {
+		if _, payload, ok := bytes.Cut(text, []byte(";base64,")); ok {
 			text = payload
 		}
 	}
-	data, err := base64.RawStdEncoding.DecodeString(toStandardBase64.Replace(text)) // which skips line breaks
-	v.SetBytes(data)
-	return err
+	return base64.RawStdEncoding.DecodeString(toStandardBase64.Replace(string(text))) // which skips line breaks
 }

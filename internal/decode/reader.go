@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"sync"
@@ -12,44 +13,55 @@ import (
 )
 
 // A Reader takes one JSON value apart in a single pass, without copying it. After
-// an error it reads nothing, and [Reader.Close] returns that error.
+// a syntax error it reads nothing.
 type Reader struct {
 	data    []byte
 	decoder *jsontext.Decoder
-	err     error
+	syntax  error
+	shape   error
 }
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
-// Reset starts to read data.
-func (r *Reader) Reset(data []byte) {
-	*r = Reader{data: data, decoder: decoders.Get().(*jsontext.Decoder)}
-	r.decoder.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
+// Read gives read a reader of data, and returns its syntax error.
+func Read(data []byte, read func(*Reader)) error {
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	defer decoder.Reset(bytes.NewReader(nil))
+	decoder.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
+	r := NewReader(decoder, data)
+	read(&r)
+	return r.syntax
 }
 
-// Close ends the reading, and returns its first error.
-func (r *Reader) Close() error {
-	r.decoder.Reset(bytes.NewReader(nil))
-	decoders.Put(r.decoder)
-	return r.err
+// NewReader returns a reader that goes on where decoder is in data.
+func NewReader(decoder *jsontext.Decoder, data []byte) Reader {
+	return Reader{data: data, decoder: decoder}
 }
+
+// SyntaxError returns what has ended the reading, if anything.
+func (r *Reader) SyntaxError() error { return r.syntax }
+
+// ShapeError describes the first value that was not the object or the array that was asked for.
+func (r *Reader) ShapeError() error { return r.shape }
 
 // Value reads the next value, which is a part of the data.
 func (r *Reader) Value() jsontext.Value {
-	if r.err != nil {
+	if r.syntax != nil {
 		return nil
 	}
-	start := r.Offset()
-	_, r.err = r.decoder.ReadValue()
-	return r.Since(start)
+	var value jsontext.Value
+	value, r.syntax = r.decoder.ReadValue()
+	end := r.Offset()
+	return r.data[end-len(value) : end : end]
 }
 
-// String reads the next value, and returns "" if that is no string.
-func (r *Reader) String() string {
-	if value := r.Value(); value.Kind() == jsontext.KindString {
-		return encode.Unquote(value)
+// Kind returns the kind of the next value.
+func (r *Reader) Kind() jsontext.Kind {
+	if r.syntax != nil {
+		return jsontext.KindInvalid
 	}
-	return ""
+	return r.decoder.PeekKind()
 }
 
 // Offset returns how far the data has been read.
@@ -62,9 +74,9 @@ func (r *Reader) Since(start int) jsontext.Value {
 }
 
 // Members yields the names of the next value, an object. Read the value of each.
-func (r *Reader) Members() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		r.each(jsontext.KindBeginObject, jsontext.KindEndObject, func() bool { return yield(r.String()) })
+func (r *Reader) Members() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		r.each(jsontext.KindBeginObject, jsontext.KindEndObject, func() bool { return yield(encode.UnquoteBytes(r.Value())) })
 	}
 }
 
@@ -74,17 +86,20 @@ func (r *Reader) Elements() func(yield func() bool) {
 }
 
 // each takes null and [] for an empty object or array, as other languages write those.
+// After a shape error it skips what is left, so that nothing more is built from it.
 func (r *Reader) each(begin, end jsontext.Kind, visit func() bool) {
-	if r.err == nil && r.decoder.PeekKind() != begin {
+	if r.Kind() != begin {
 		value := r.Value()
-		if r.err == nil && value.Kind() != jsontext.KindNull && !IsEmptyArray(value) {
-			r.err = fmt.Errorf("want %v, not %.40s", begin, value)
+		if value.Kind() != jsontext.KindNull && !IsEmptyArray(value) {
+			r.shape = cmp.Or(r.shape, fmt.Errorf("want %v, not %.40s", begin, value))
 		}
 		return
 	}
 	r.skipToken()
-	for r.err == nil && r.decoder.PeekKind() != end {
-		if !visit() {
+	for r.syntax == nil && r.decoder.PeekKind() != end {
+		if r.shape != nil {
+			r.Value()
+		} else if !visit() {
 			return
 		}
 	}
@@ -92,7 +107,7 @@ func (r *Reader) each(begin, end jsontext.Kind, visit func() bool) {
 }
 
 func (r *Reader) skipToken() {
-	if r.err == nil {
-		_, r.err = r.decoder.ReadToken()
+	if r.syntax == nil {
+		_, r.syntax = r.decoder.ReadToken()
 	}
 }

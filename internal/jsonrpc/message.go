@@ -58,10 +58,19 @@ func (m *Message) IsRequest() bool { return m.Method != "" && !m.ID.IsZero() }
 // Half of a surrogate pair, which JavaScript leaves when it cuts text inside an
 // emoji, is read as U+FFFD. The raw values then point into a copy of data.
 func (m *Message) Parse(data []byte, maxDepth int) *protocol.Error {
+	return m.ParseWith(data, maxDepth, nil)
+}
+
+// A ResultReader reads the result of a response, which is the next value of r.
+type ResultReader func(id protocol.ID, r *decode.Reader)
+
+// ParseWith is [Message.Parse] that lets readResult take a result apart in the
+// same pass, if the id comes before that. It may do so twice, and the message may yet turn out malformed.
+func (m *Message) ParseWith(data []byte, maxDepth int, readResult ResultReader) *protocol.Error {
 	*m = Message{}
 	p := parsers.Get().(*parser)
 	p.start(data)
-	err := p.message(m)
+	err := p.message(m, readResult)
 	fault := p.fault
 	p.release()
 	switch {
@@ -71,7 +80,7 @@ func (m *Message) Parse(data []byte, maxDepth int) *protocol.Error {
 		fault = protocol.ErrInvalidRequest.Withf("the message is nested more than %d levels deep", maxDepth)
 	case err != nil:
 		if repaired, ok := replaceLoneSurrogates(data); ok {
-			return m.Parse(repaired, maxDepth)
+			return m.ParseWith(repaired, maxDepth, readResult)
 		}
 		fault = protocol.ErrParse.Withf("the message is not valid JSON: %.200v", err)
 	}
@@ -209,7 +218,7 @@ func (p *parser) end() error {
 	return nil
 }
 
-func (p *parser) message(m *Message) error {
+func (p *parser) message(m *Message, readResult ResultReader) error {
 	var version, id, method, failure jsontext.Value
 	whole, err := p.object(func(name []byte) (err error) {
 		switch string(name) {
@@ -222,7 +231,7 @@ func (p *parser) message(m *Message) error {
 		case "params":
 			err = p.params(&m.Params, &m.Meta)
 		case "result":
-			m.Result, err = p.value()
+			m.Result, err = p.result(id, readResult)
 		case "error":
 			failure, err = p.value()
 		default:
@@ -252,6 +261,17 @@ func (p *parser) message(m *Message) error {
 	}
 	m.Params.Name = p.subject(m.Method)
 	return p.end()
+}
+
+func (p *parser) result(rawID jsontext.Value, read ResultReader) (jsontext.Value, error) {
+	var id protocol.ID
+	if read == nil || id.UnmarshalJSON(rawID) != nil {
+		return p.value()
+	}
+	r := decode.NewReader(&p.dec, p.data)
+	start := r.Offset()
+	read(id, &r)
+	return r.Since(start), r.SyntaxError()
 }
 
 func (p *parser) subject(method string) string {
@@ -382,17 +402,16 @@ func (p *Params) With(method, name string, arguments jsontext.Value) (Params, er
 	changed, nameField := *p, NameField(method)
 	o := encode.Begin(make([]byte, 0, len(p.Raw)+len(name)))
 	if p.Raw != nil {
-		var r decode.Reader
-		r.Reset(p.Raw)
-		for key := range r.Members() {
-			value := r.Value()
-			replaced := nameField != "" && key == nameField || arguments != nil && key == "arguments"
-			if !replaced {
-				o.Comma()
-				o.Buf = append(append(encode.AppendString(o.Buf, key), ':'), value...)
+		o.Err = decode.Read(p.Raw, func(r *decode.Reader) {
+			for key := range r.Members() {
+				value := r.Value()
+				replaced := nameField != "" && string(key) == nameField || arguments != nil && string(key) == "arguments"
+				if !replaced {
+					o.Comma()
+					o.Buf = append(append(encode.AppendString(o.Buf, string(key)), ':'), value...)
+				}
 			}
-		}
-		o.Err = r.Close()
+		})
 	}
 	if nameField != "" {
 		o.String(nameField, name)

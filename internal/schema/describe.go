@@ -78,6 +78,7 @@ func forgetTypes() {
 	derivedSchemas.Clear()
 	adjustedSchemas.Clear()
 	decodeOptions.Clear()
+	resultDecoders.Clear()
 	sizePlans.Clear()
 }
 
