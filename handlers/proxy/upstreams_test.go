@@ -171,7 +171,7 @@ func TestAChildServesOneCallerIsRestartedAndEndsWithTheServer(t *testing.T) {
 
 func TestABrokenUpstreamCostsOnlyItsOwnItemsAndComesBack(t *testing.T) {
 	var up atomic.Bool
-	flaky, pages := library(t, "flaky"), 0
+	flaky, pages := library(t, "flaky"), new(atomic.Int64)
 	srv := gateway(t, "", proxy.New(
 		proxy.Upstream{Name: "flaky", Dial: func(ctx context.Context, caller *pipeline.Caller) (transport.Conn, error) {
 			if !up.Load() {
@@ -184,8 +184,7 @@ func TestABrokenUpstreamCostsOnlyItsOwnItemsAndComesBack(t *testing.T) {
 			return nil, ctx.Err()
 		}}))
 	srv.Mount("endless_", proxy.New(scripted(t, func(*http.Request, string, string) string {
-		pages++
-		return fmt.Sprintf(`"result":{"tools":[%s{}],"nextCursor":"%d"}`, strings.Repeat("{},", 60_000), pages)
+		return fmt.Sprintf(`"result":{"tools":[%s{}],"nextCursor":"%d"}`, strings.Repeat("{},", 60_000), pages.Add(1))
 	})))
 	srv.Mount("good_", proxy.New(proxy.Upstream{URL: serve(t, library(t, "good"))}))
 	c := dial(t, serve(t, srv), client.Options{Version: protocol.V20251125})
