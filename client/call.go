@@ -103,7 +103,7 @@ func (c *Client) attempt(ctx context.Context, r request) (Response, error) {
 	if !s.mirrorsArguments() {
 		return c.sendToolCall(ctx, s, r)
 	}
-	tool := encode.Unquote(r.params["name"])
+	tool := encode.Unquote(r.name)
 	r.paramHeaders = c.paramHeadersOf(tool)
 	response, err := c.sendToolCall(ctx, s, r)
 	if errors.Is(err, protocol.ErrHeaderMismatch) && c.refreshHeaders(ctx, tool, &r) {

@@ -13,23 +13,31 @@ type exchange struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	ignoreCaller, ignoreSession func() bool
+	ignoreCaller func() bool
 }
 
 // newExchange returns one that is cancelled with ctx or with the session's lifetime.
 func newExchange(ctx, lifetime context.Context) exchange {
-	own, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	return exchange{
-		ctx: own, cancel: cancel,
-		ignoreCaller:  context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) }),
-		ignoreSession: context.AfterFunc(lifetime, func() { cancel(context.Cause(lifetime)) }),
+	own, cancel := context.WithCancelCause(withValues{lifetime, ctx})
+	return exchange{own, cancel, context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })}
+}
+
+// withValues is a context that also has the values of another, for a RoundTripper and for [Options.Token].
+type withValues struct {
+	context.Context
+	values context.Context
+}
+
+func (c withValues) Value(key any) any {
+	if own := c.Context.Value(key); own != nil {
+		return own
 	}
+	return c.values.Value(key)
 }
 
 // end ends an exchange whose response, if it has one, is closed or read to its end.
 func (x exchange) end() {
 	x.ignoreCaller()
-	x.ignoreSession()
 	x.cancel(nil)
 }
 

@@ -7,6 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpipe/mcpipe/internal/decode"
+	"github.com/mcpipe/mcpipe/internal/encode"
+	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
@@ -17,11 +19,17 @@ var ErrNotRun = errors.New("the session had ended")
 // A Request is sent as it is, for a program that passes on the requests of others.
 type Request struct {
 	Method string
-	// Params are the members of the params, each valid JSON.
+	// Name is the name, URI or task id that the method acts on, and Arguments are
+	// those of a tool or a prompt. Each is left out if it is empty.
+	Name      string
+	Arguments jsontext.Value
+	// Params are the other members of the params. All values must be valid JSON.
 	Params map[string]jsontext.Value
-	// Meta are the members of _meta. They take the place of those that the client
-	// would add, such as its capabilities.
+	// Meta are the members of _meta. They take the place of those that the client would add.
 	Meta map[string]jsontext.Value
+	// Capabilities and LogLevel, if set, go to a server of the stateless era in place of the client's own.
+	Capabilities jsontext.Value
+	LogLevel     protocol.LogLevel
 	// Headers are the arguments of a tool that HTTP headers must repeat.
 	Headers []protocol.ParamHeader
 
@@ -39,10 +47,14 @@ type Request struct {
 type AnswerFunc func(ctx context.Context, questions map[string]protocol.Question) (map[string]jsontext.Value, error)
 
 func (r *Request) request() request {
-	return request{
-		method: r.Method, params: r.Params, meta: r.Meta, paramHeaders: r.Headers, purpose: decode.ForRelay,
-		progress: r.OnProgress, notified: r.OnNotification, answer: r.Answer,
+	own := request{
+		method: r.Method, arguments: r.Arguments, params: r.Params, meta: r.Meta, capabilities: r.Capabilities, logLevel: r.LogLevel,
+		paramHeaders: r.Headers, purpose: decode.ForRelay, progress: r.OnProgress, notified: r.OnNotification, answer: r.Answer,
 	}
+	if r.Name != "" && jsonrpc.NameField(r.Method) != "" {
+		own.name = encode.AppendString(nil, r.Name)
+	}
+	return own
 }
 
 // A Response is the result of a [Request].

@@ -6,7 +6,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpipe/mcpipe/internal/encode"
-	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
@@ -34,8 +33,8 @@ func (s *session) observed(ctx context.Context, r request, id protocol.ID, send 
 		return send(ctx, r, id)
 	}
 	m := &Message{Method: r.method, ID: id, Version: s.version, Transport: s.transport, Meta: map[string]string{}}
-	if name := r.params[jsonrpc.NameField(r.method)]; name.Kind() == jsontext.KindString {
-		m.Name = encode.Unquote(name)
+	if r.name.Kind() == jsontext.KindString {
+		m.Name = encode.Unquote(r.name)
 	}
 	ctx, done := s.options.Observe(ctx, m)
 	r.observerMeta = m.Meta

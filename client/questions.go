@@ -33,11 +33,12 @@ func (s *session) handleRequest(own AnswerFunc, msg *jsonrpc.Message, size int) 
 		s.reply(ctx, msg.ID, nil, err)
 		return
 	}
+	id, question := msg.ID, protocol.Question{Method: msg.Method, Params: msg.Params.Raw}
 	go func() {
 		defer done()
-		answer, err := s.options.answerOne(ctx, own, protocol.Question{Method: msg.Method, Params: msg.Params.Raw})
+		answer, err := s.options.answerOne(ctx, own, question)
 		if ctx.Err() == nil {
-			s.reply(s.lifetime, msg.ID, answer, err)
+			s.reply(s.lifetime, id, answer, err)
 		}
 	}()
 }

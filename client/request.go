@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,8 +18,13 @@ import (
 
 // A request is what to ask, on whichever session.
 type request struct {
-	method       string
+	method string
+	// These two are apart from the other params, so that a tool call needs no map. They may be nil.
+	name, arguments jsontext.Value // name is of the member that [jsonrpc.NameField] gives
+
 	params       map[string]jsontext.Value
+	capabilities jsontext.Value            // if set, in place of the client's own
+	logLevel     protocol.LogLevel         // likewise
 	meta         map[string]jsontext.Value // added to any that params has
 	paramHeaders []protocol.ParamHeader
 	purpose      decode.Purpose // of its result
@@ -40,6 +46,11 @@ func newRequest(method string, params any) (request, error) {
 	if json.Unmarshal(data, &r.params) != nil {
 		return r, fmt.Errorf("the params of %s must encode to a JSON object, not %T", method, params)
 	}
+	if field := jsonrpc.NameField(method); field != "" {
+		r.name, r.arguments = r.params[field], r.params["arguments"]
+		delete(r.params, field)
+		delete(r.params, "arguments")
+	}
 	return r, nil
 }
 
@@ -60,8 +71,7 @@ func newToolCall(name string, arguments any) (request, error) {
 	if err != nil {
 		return request{}, unencodable(protocol.MethodCallTool, err)
 	}
-	params := map[string]jsontext.Value{"name": encode.AppendString(nil, name), "arguments": data}
-	return request{method: protocol.MethodCallTool, params: params}, nil
+	return request{method: protocol.MethodCallTool, name: encode.AppendString(nil, name), arguments: data}, nil
 }
 
 func unencodable(method string, cause error) error {
@@ -86,6 +96,12 @@ func (s *session) encode(r request, id protocol.ID) (*outgoing, error) {
 	}
 	params := appendMap(make([]member, 0, usualMembers), r.params)
 	params = slices.DeleteFunc(params, func(m member) bool { return m.name == "_meta" })
+	if len(r.arguments) > 0 {
+		params = append(params, member{"arguments", r.arguments})
+	}
+	if r.name != nil {
+		params = append(params, member{jsonrpc.NameField(r.method), r.name})
+	}
 
 	const envelopeBytes = 96
 	head, err := jsonrpc.AppendRequest(make([]byte, 0, envelopeBytes+sizeOf(meta)+sizeOf(params)), id, r.method, nil)
@@ -138,8 +154,7 @@ func addMembers(o *encode.Object, members []member) {
 // appendMeta appends the members of the request's _meta. A later one takes the place of an earlier.
 func (s *session) appendMeta(meta []member, r *request, id protocol.ID) ([]member, error) {
 	if s.version.Stateless() && !id.IsZero() {
-		meta = append(meta, s.ownMeta()...)
-		meta = append(meta, member{protocol.MetaVersion, encode.AppendString(nil, string(s.version))})
+		meta = s.appendStatelessMeta(meta, r)
 	}
 	if r.progress != nil {
 		meta = append(meta, member{protocol.MetaProgressToken, id.AppendJSON(nil)})
@@ -158,13 +173,15 @@ func (s *session) appendMeta(meta []member, r *request, id protocol.ID) ([]membe
 	return meta, nil
 }
 
-// statelessMeta returns what the client says of itself in each request of the stateless era.
-func (o *Options) statelessMeta() []member {
-	info, _ := encode.Marshal(o.Info) // both hold only text
-	capabilities, _ := encode.Marshal(o.capabilities(protocol.V20260728))
-	meta := []member{{protocol.MetaClientCapabilities, capabilities}, {protocol.MetaClientInfo, info}}
-	if o.LogLevel != "" {
-		meta = append(meta, member{protocol.MetaLogLevel, encode.AppendString(nil, string(o.LogLevel))})
+// appendStatelessMeta appends what the client says of itself in each request of the stateless era.
+func (s *session) appendStatelessMeta(meta []member, r *request) []member {
+	capabilities := r.capabilities
+	if capabilities == nil {
+		capabilities = s.capabilities
 	}
-	return meta
+	meta = append(meta, member{protocol.MetaClientCapabilities, capabilities}, member{protocol.MetaClientInfo, s.info})
+	if level := cmp.Or(r.logLevel, s.options.LogLevel); level != "" {
+		meta = append(meta, member{protocol.MetaLogLevel, encode.AppendString(nil, string(level))})
+	}
+	return append(meta, member{protocol.MetaVersion, encode.AppendString(nil, string(s.version))})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpipe/mcpipe/internal/encode"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -39,7 +40,7 @@ type session struct {
 	cancel    context.CancelCauseFunc
 	closeLink func() error // only its first call has an effect
 
-	ownMeta func() []member // read-only
+	info, capabilities jsontext.Value // the client's, for each request of the stateless era
 
 	inUse  context.Context // ends with lifetime, or earlier if a newer session replaces this one
 	retire context.CancelCauseFunc
@@ -89,7 +90,8 @@ func newSession(o *Options, transport string) *session {
 		listeners: map[*Subscription]protocol.Interests{}, subscribing: make(chan struct{}, 1), subscribed: map[string]int{},
 	}
 	s.lifetime, s.cancel = context.WithCancelCause(context.Background())
-	s.ownMeta = sync.OnceValue(o.statelessMeta)
+	s.info, _ = encode.Marshal(o.Info) // both hold only text
+	s.capabilities, _ = encode.Marshal(o.capabilities(protocol.V20260728))
 	s.inUse, s.retire = context.WithCancelCause(s.lifetime)
 	s.closeLink = sync.OnceValue(func() error { return s.link.close() })
 	return s

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -96,11 +95,11 @@ func (l *streamable) send(ctx context.Context, m *outgoing) error {
 // mirror sets the headers that repeat parts of the body.
 func (m *outgoing) mirror(h http.Header) {
 	h.Set(protocol.HeaderMethod, m.method)
-	if name := m.params[jsonrpc.NameField(m.method)]; name.Kind() == jsontext.KindString {
-		h.Set(protocol.HeaderName, jsonrpc.EncodeHeader(encode.Unquote(name)))
+	if m.name.Kind() == jsontext.KindString {
+		h.Set(protocol.HeaderName, jsonrpc.EncodeHeader(encode.Unquote(m.name)))
 	}
 	for _, p := range m.paramHeaders {
-		jsonrpc.SetParamHeader(h, p, m.params["arguments"])
+		jsonrpc.SetParamHeader(h, p, m.arguments)
 	}
 }
 
@@ -122,10 +121,7 @@ func (l *streamable) readReply(ctx context.Context, m *outgoing, resp *http.Resp
 
 func (l *streamable) readBody(m *outgoing, resp *http.Response) error {
 	limit := l.options.MessageBytes
-	const trusted = 2 << 20 // of a length that the server has only announced
-	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), trusted)+bytes.MinRead))
-	_, err := body.ReadFrom(io.LimitReader(resp.Body, int64(limit)+1))
-	data := body.Bytes()
+	data, err := readAll(resp, limit+1)
 	switch {
 	case err != nil:
 		return disconnected(err)
@@ -138,6 +134,17 @@ func (l *streamable) readBody(m *outgoing, resp *http.Response) error {
 		return err
 	}
 	return fmt.Errorf("%w, only status %d and %d bytes of %.100q", errNoReply, resp.StatusCode, len(data), mediaType(resp))
+}
+
+// readAll reads a body, or the first limit bytes of it.
+func readAll(resp *http.Response, limit int) ([]byte, error) {
+	const trusted = 2 << 20 // of a length that the server has only announced
+	if size := resp.ContentLength; size > 0 && size <= min(trusted, int64(limit)) {
+		data := make([]byte, size)
+		_, err := io.ReadFull(resp.Body, data)
+		return data, err
+	}
+	return io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
 }
 
 // readStream reads until m has its reply. In the handshake era a server may break

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	_ "net/http/pprof" // served only under -pprof
 	"os/exec"
+	"runtime"
 	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -39,6 +40,8 @@ func main() {
 func serve(flags fixture.Flags) error {
 	if *profileAddr != "" {
 		go func() { log.Fatal(http.ListenAndServe(*profileAddr, nil)) }()
+	} else {
+		runtime.MemProfileRate = 0 // as in the peers, which do not link pprof
 	}
 	if flags.Client != "" {
 		return runClient(flags)

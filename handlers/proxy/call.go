@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -26,7 +25,6 @@ type call struct {
 	item   *item
 	conn   *connection
 
-	level protocol.LogLevel // the least that the client wants
 	// What a client of the stateless era has sent back with its request.
 	hasState, hasAnswers bool
 	asking               atomic.Int32 // how many of its questions are open
@@ -103,20 +101,19 @@ func (c *call) prepare() error {
 		return err
 	}
 	c.hasState, c.hasAnswers = bool(params.State), bool(params.Answers)
-	c.Method, c.Params, c.Headers = req.Method, make(map[string]jsontext.Value, 3), c.item.entry.Headers
-	maps.Copy(c.Params, params.Unknown)
+	c.Method, c.Params, c.Headers = req.Method, params.Unknown, c.item.entry.Headers
 	c.OnNotification, c.Answer = c.notified, c.ask
 	c.prepareMeta(params.Meta)
 
 	if req.Method == protocol.MethodReadResource {
 		target, _ := req.Target()
-		c.Params["uri"] = quote(target.URI) // the spelling that filters have judged
+		c.Name = target.URI // the spelling that filters have judged
 		return nil
 	}
 	arguments, err := req.Arguments()
-	c.Params["name"] = quote(c.item.own)
+	c.Name = c.item.own
 	if req.Params().Arguments != nil || string(arguments) != "{}" {
-		c.Params["arguments"] = arguments
+		c.Arguments = arguments
 	}
 	return err
 }
@@ -133,11 +130,6 @@ func withoutLargeArguments(p pipeline.Params) jsontext.Value {
 	return slices.Concat(p.Raw[:start], []byte("null"), p.Raw[start+len(p.Arguments):])
 }
 
-func quote(text string) jsontext.Value {
-	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 becomes U+FFFD
-	return quoted
-}
-
 // An ignored value only notes that it was there.
 type ignored bool
 
@@ -152,27 +144,26 @@ func (c *call) prepareMeta(meta map[string]jsontext.Value) {
 		c.OnProgress = c.progressed
 	}
 	if session := c.req.Session(); !c.req.Version.Stateless() && session != nil {
-		c.level = session.LogLevel()
+		c.LogLevel = session.LogLevel()
 	} else if level := meta[protocol.MetaLogLevel]; level != nil {
-		_ = json.Unmarshal(level, &c.level) // the server has checked it
+		_ = json.Unmarshal(level, &c.LogLevel) // the server has checked it
 	}
 	capabilities := meta[protocol.MetaClientCapabilities]
 	for _, key := range [...]string{protocol.MetaProgressToken, protocol.MetaVersion, protocol.MetaClientInfo, protocol.MetaClientCapabilities, protocol.MetaLogLevel} {
 		delete(meta, key)
 	}
 	c.Meta = meta
-	if c.conn.version.Stateless() {
-		if c.Meta == nil {
-			c.Meta = map[string]jsontext.Value{}
-		}
-		if !c.req.Version.Stateless() {
-			capabilities = declaredCapabilities(c.req)
-		}
-		c.Meta[protocol.MetaClientCapabilities] = capabilities
-		if c.level != "" {
-			c.Meta[protocol.MetaLogLevel] = quote(string(c.level))
-		}
+	c.Capabilities = capabilities
+	if !c.req.Version.Stateless() {
+		c.Capabilities = declaredCapabilities(c.req)
 	}
+}
+
+func (c *call) setParam(name string, value jsontext.Value) {
+	if c.Params == nil {
+		c.Params = map[string]jsontext.Value{}
+	}
+	c.Params[name] = value
 }
 
 func (c *call) progressed(p protocol.ProgressParams) {
@@ -185,7 +176,7 @@ func (c *call) notified(n client.Notification) {
 	case protocol.NotifyProgress, protocol.NotifyCancelled, protocol.NotifyResourceUpdated, protocol.NotifyAcknowledged, protocol.NotifyTask, notifyTaskStatus:
 		return // the client package delivers these
 	case protocol.NotifyMessage:
-		if message, ok := logMessage(n); !ok || !c.level.Admits(message.Level) {
+		if message, ok := logMessage(n); !ok || !c.LogLevel.Admits(message.Level) {
 			return
 		}
 	}
@@ -233,7 +224,7 @@ const (
 
 // runAsOlderTask calls a tool as a task of revision 2025-11-25, and waits for its result.
 func (c *call) runAsOlderTask() (pipeline.Result, error) {
-	c.Params["task"] = jsontext.Value("{}")
+	c.setParam("task", jsontext.Value("{}"))
 	response, err := c.conn.client.Send(c.ctx, &c.Request)
 	if err != nil {
 		return nil, err
@@ -247,6 +238,7 @@ func (c *call) runAsOlderTask() (pipeline.Result, error) {
 		return response.Parse()
 	}
 	wait := c.Request
+	wait.Name, wait.Arguments = "", nil
 	wait.Method, wait.Meta, wait.Params = methodTaskResult, nil, map[string]jsontext.Value{"taskId": created.Task.ID}
 	response, err = c.conn.client.Send(c.ctx, &wait)
 	if c.ctx.Err() != nil {

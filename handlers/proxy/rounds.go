@@ -30,7 +30,7 @@ func (c *call) runRounds() (pipeline.Result, error) {
 		delete(c.Params, "inputResponses")
 		delete(c.Params, "requestState")
 		if need.State != "" {
-			c.Params["requestState"] = encode(need.State)
+			c.setParam("requestState", encode(need.State))
 		}
 		if len(need.Questions) == 0 { // the server only wants to be asked again later
 			_ = await(c.ctx, nil, time.Now().Add(time.Duration(round)*10*time.Millisecond))
@@ -40,7 +40,7 @@ func (c *call) runRounds() (pipeline.Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.Params["inputResponses"] = encode(answers)
+		c.setParam("inputResponses", encode(answers))
 	}
 	return nil, fmt.Errorf("it still wants input after %d rounds", maxRounds)
 }
@@ -111,6 +111,6 @@ func (c *call) offerTasks(refusal error) bool {
 	if _, needed := extensions[protocol.ExtensionTasks]; !needed || c.req.Version.Stateless() {
 		return false
 	}
-	c.Meta[protocol.MetaClientCapabilities] = withTasks(c.Meta[protocol.MetaClientCapabilities], jsontext.Value("{}"))
+	c.Capabilities = withTasks(c.Capabilities, jsontext.Value("{}"))
 	return true
 }
