@@ -11,19 +11,19 @@ import (
 // a []byte is taken to be that JSON. A failure of the tool itself is a result with
 // IsError set, not an error.
 func (c *Client) CallTool(ctx context.Context, name string, arguments any) (*protocol.CallToolResult, error) {
-	response, err := c.callTool(ctx, name, arguments)
+	response, err := c.callTool(ctx, name, arguments, decode.ForUse)
 	if err != nil {
 		return nil, err
 	}
 	return resultOf[protocol.CallToolResult](response)
 }
 
-func (c *Client) callTool(ctx context.Context, name string, arguments any) (Response, error) {
+func (c *Client) callTool(ctx context.Context, name string, arguments any, purpose decode.Purpose) (Response, error) {
 	r, err := newToolCall(name, arguments)
 	if err != nil {
 		return Response{}, err
 	}
-	r.purpose = decode.ForUse
+	r.purpose = purpose
 	return c.complete(ctx, r)
 }
 

@@ -35,16 +35,12 @@ func (e *ToolError) Error() string {
 // A result with IsError set is returned as a [*ToolError].
 func Call[Out any](ctx context.Context, c *Client, name string, arguments any) (Out, error) {
 	var out Out
-	response, err := c.callTool(ctx, name, arguments)
+	purpose := purposeOf[Out]()
+	response, err := c.callTool(ctx, name, arguments, purpose)
 	if err != nil {
 		return out, err
 	}
-	// Decoding _meta is a large part of a small call, so that is left out where the caller cannot see it.
-	decoded := response.decode(decode.ForUse)
-	if sent, ok := decoded.Value.(*protocol.CallToolResult); ok && !sent.IsError && !isWholeResult[Out]() {
-		decoded.Meta = nil
-	}
-	result, err := resultOf[protocol.CallToolResult](response)
+	result, err := neededOf[Out](response, purpose, c.Version())
 	if err != nil {
 		return out, err
 	}
@@ -57,12 +53,45 @@ func Call[Out any](ctx context.Context, c *Client, name string, arguments any) (
 	return out, nil
 }
 
+// purposeOf says whether an Out comes of a result's content, or if possible of its structured content alone.
+func purposeOf[Out any]() decode.Purpose {
+	switch any((*Out)(nil)).(type) {
+	case *protocol.CallToolResult, **protocol.CallToolResult, *protocol.Blocks, *string,
+		*protocol.Content, **protocol.Content, *[]protocol.Content,
+		*protocol.ResourceContents, **protocol.ResourceContents, *[]protocol.ResourceContents:
+		return decode.ForUse
+	}
+	return decode.ForStructured
+}
+
+// neededOf returns a result without the parts that the caller of [Call] cannot see.
+// The text copy of a structured result and _meta are much of the work.
+func neededOf[Out any](response Response, purpose decode.Purpose, v protocol.Version) (*protocol.CallToolResult, error) {
+	decoded := response.decode(purpose)
+	result, _ := decoded.Value.(*protocol.CallToolResult)
+	if decoded.Err != nil || result.IsError || isWholeResult[Out]() {
+		return wholeResult(response, purpose)
+	}
+	structured := encode.OrNil(result.StructuredContent)
+	if purpose == decode.ForStructured && (structured == nil || !v.Stateless() && startsAsWrapper(structured)) {
+		return wholeResult(response, purpose)
+	}
+	return result, nil
+}
+
 func isWholeResult[Out any]() bool {
 	switch any((*Out)(nil)).(type) {
 	case *protocol.CallToolResult, **protocol.CallToolResult:
 		return true
 	}
 	return false
+}
+
+func wholeResult(response Response, decodedFor decode.Purpose) (*protocol.CallToolResult, error) {
+	if decodedFor != decode.ForUse {
+		response.decoded = nil
+	}
+	return resultOf[protocol.CallToolResult](response)
 }
 
 func fromToolResult[Out any](result *protocol.CallToolResult, v protocol.Version, out *Out) error {

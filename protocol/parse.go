@@ -41,7 +41,7 @@ func readResult(r *decode.Reader, method string, purpose decode.Purpose) decode.
 	var result Result
 	switch typed := purpose != decode.ForType; {
 	case typed && method == MethodCallTool:
-		result = p.callTool()
+		result = p.callTool(purpose != decode.ForStructured)
 	case typed && method == MethodReadResource:
 		result = p.readResource()
 	case typed && method == MethodGetPrompt:
@@ -133,11 +133,14 @@ func (p *resultParser) readMeta() {
 	}
 }
 
-func (p *resultParser) callTool() Result {
+func (p *resultParser) callTool(withContent bool) Result {
 	r := new(CallToolResult)
 	p.members(func(name []byte) bool {
 		switch string(name) {
 		case "content":
+			if !withContent {
+				return false
+			}
 			r.Content = readArray(p, (*resultParser).content)
 		case "structuredContent":
 			r.StructuredContent = p.Value()
@@ -193,10 +196,12 @@ func (p *resultParser) getPrompt() Result {
 }
 
 func readArray[T any](p *resultParser, read func(*resultParser) T) []T {
-	elements := []T{}
+	elements, start := []T{}, p.Offset()
 	for range p.Elements() {
-		if len(elements) == cap(elements) { // append grows a long slice by only a quarter
-			elements = slices.Grow(elements, len(elements))
+		if n := len(elements); n == cap(elements) && n > 0 {
+			// Make room for as many more as the rest of the message could hold, if they are like those so far.
+			const fastestGrowth = 32
+			elements = slices.Grow(elements, min(p.Left()/max((p.Offset()-start)/n, 1), fastestGrowth*n))
 		}
 		elements = append(elements, read(p))
 	}

@@ -67,6 +67,9 @@ func (r *Reader) Kind() jsontext.Kind {
 // Offset returns how far the data has been read.
 func (r *Reader) Offset() int { return int(r.decoder.InputOffset()) }
 
+// Left returns how much of the data has not been read.
+func (r *Reader) Left() int { return len(r.data) - r.Offset() }
+
 // Since returns the value that has been read since that offset.
 func (r *Reader) Since(start int) jsontext.Value {
 	end := r.Offset()

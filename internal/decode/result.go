@@ -11,6 +11,8 @@ const (
 	// ForUse also decodes the result of a tool, a resource or a prompt, except for
 	// its _meta. A member of the wrong type is an error.
 	ForUse
+	// ForStructured is ForUse without the content of a tool's result.
+	ForStructured
 	// ForRelay decodes a result as protocol.ParseResult does.
 	ForRelay
 )

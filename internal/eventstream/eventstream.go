@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -100,6 +101,9 @@ func (r *Reader) appendLine(dst []byte) ([]byte, error) {
 		text, _, r.afterCR = bytes.Cut(text, []byte("\r"))
 		if len(dst)+len(text)-maxField > r.limit {
 			return nil, ErrTooLarge
+		}
+		if len(text) > cap(dst)-len(dst) { // append would grow a long line by only a quarter
+			dst = slices.Grow(dst, max(len(text), min(len(dst), r.limit-len(dst))))
 		}
 		dst = append(dst, text...)
 		if len(text) < len(chunk) {
