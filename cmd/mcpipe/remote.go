@@ -105,6 +105,7 @@ func parseHeaders(lines []string) (http.Header, error) {
 
 func (r *remote) configure(url string) error {
 	o := &r.options
+	o.Apps = true // a developer needs the tools that only apps call, too
 	switch {
 	case url == "" && (len(r.headers) > 0 || o.Transport != ""):
 		return usagef("--header and --transport need a URL")
