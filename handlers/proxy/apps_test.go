@@ -84,3 +84,24 @@ func TestAppIsHiddenWithItsTools(t *testing.T) {
 		}
 	}
 }
+
+func TestSharedAppNeedsOneToolThatEveryServerShows(t *testing.T) {
+	hiding := func(name string) pipeline.Middleware {
+		return middleware.Filter(func(context.Context, *pipeline.Request) (pipeline.View, error) {
+			return func(t pipeline.Target) bool { return t.Name != name }, nil
+		})
+	}
+	upstream := proxy.Upstream{URL: serve(t, withApps(t, "a"))}
+	for hidden, visible := range map[string]bool{"x_a_one": true, "x_a_two": false} {
+		inner, outer := gateway(t, "a_", proxy.New(upstream)), newServer(t, "outer")
+		inner.Use(hiding("a_one"))
+		outer.Use(hiding(hidden))
+		outer.Mount("x_", inner)
+		host := dial(t, serve(t, outer), client.Options{Apps: true})
+		_, err := client.Read[string](t.Context(), host, "ui://shared")
+		listed := strings.Contains(raw(t, host, protocol.MethodListResources, `{}`), "ui://shared")
+		if (err == nil) != visible || listed != visible {
+			t.Errorf("without %s: listed %t, and read with %v", hidden, listed, err)
+		}
+	}
+}

@@ -108,6 +108,9 @@ func (r *Route) dispatch(ctx context.Context, l *lookup) (pipeline.Result, error
 			break
 		}
 		r.outer.inner.Store(r)
+		if seen := r.withSeenTools(l.entry); seen != l.entry {
+			l = &lookup{entry: seen}
+		}
 		l = r.outer.adopt(l)
 		r = r.outer
 	}

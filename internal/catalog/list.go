@@ -42,7 +42,7 @@ func page[T protocol.Listed[T]](ctx context.Context, r *Route, kind pipeline.Kin
 		}
 		result.Entries, last = append(result.Entries, listing), entry
 		if r.outer != nil {
-			listed = append(listed, entry)
+			listed = append(listed, r.withSeenTools(entry))
 		}
 		return true
 	})

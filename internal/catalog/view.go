@@ -89,6 +89,17 @@ func (r *Route) seesTarget(target pipeline.Target) bool {
 	return visible
 }
 
+// withSeenTools returns entry, or for an app of several tools a copy that has only those
+// which the route sees. An outer server must not show the app for the sake of any other.
+func (r *Route) withSeenTools(entry *pipeline.Entry) *pipeline.Entry {
+	if len(entry.Tools) < 2 {
+		return entry
+	}
+	entry = copyEntry(entry)
+	entry.Tools = slices.DeleteFunc(slices.Clone(entry.Tools), func(tool *pipeline.Item) bool { return !r.seesTarget(pipeline.Target{Item: tool}) })
+	return entry
+}
+
 // mayBeHidden reports false where [Route.admits] has nothing to judge.
 func mayBeHidden(filters []appliedFilter, target pipeline.Target) bool {
 	return len(filters) > 0 || target.Visibility == protocol.AppOnly || target.Tools != nil
