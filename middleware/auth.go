@@ -147,7 +147,7 @@ func includes(all, some []string) bool {
 }
 
 func (a *authenticator) token(req *pipeline.Request) string {
-	if req.Transport == pipeline.TransportStdio {
+	if req.OwnsProcess {
 		return strings.TrimSpace(os.Getenv(a.Env))
 	}
 	h := req.Header()
@@ -234,7 +234,7 @@ func addressesNoItem(method string) bool {
 }
 
 func (a *authenticator) missingToken(req *pipeline.Request) error {
-	if req.Transport == pipeline.TransportStdio {
+	if req.OwnsProcess {
 		return protocol.ErrUnauthorized.Withf("a token is required: set %s in the server's environment", a.Env)
 	}
 	return protocol.ErrUnauthorized.Withf("a token is required: send one %q header", cmp.Or(a.Header, "Authorization: Bearer"))

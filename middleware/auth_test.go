@@ -4,15 +4,19 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/gorilla/websocket"
 
+	"github.com/mcpipe/mcpipe/client"
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/internal/wiretest"
 	"github.com/mcpipe/mcpipe/internal/wiretest/wire"
@@ -89,17 +93,31 @@ func TestBrowserTokenInSubprotocol(t *testing.T) {
 }
 
 func TestStdioTokenComesFromEnvironment(t *testing.T) {
-	for token, want := range map[string]string{"user\n": `"serverInfo"`, "": "set MCP_TOKEN"} {
-		t.Setenv("MCP_TOKEN", token)
-		f := serve(t, auth)
-		ours, theirs := net.Pipe()
-		go func() { _ = f.ServeConn(t.Context(), transport.Lines(pipeline.TransportStdio, theirs)) }()
-		go func() { _, _ = io.WriteString(ours, initialize+"\n") }()
-		reply, _ := transport.Lines("test", ours).Read(1 << 20)
-		wantText(t, string(reply), want)
-		ours.Close()
-		f.Call("whoami", nil).Want(401) // the environment is for stdio alone
+	if os.Getenv("AUTH_TEST_CHILD") != "" {
+		_ = serve(t, auth).ServeStdio(t.Context())
+		return
 	}
+	for token, want := range map[string]string{"user\n": "<nil>", "": "set MCP_TOKEN"} {
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = []string{"AUTH_TEST_CHILD=1", "GORACE=atexit_sleep_ms=0", "MCP_TOKEN=" + token}
+		c, err := client.Start(t.Context(), cmd)
+		wantText(t, fmt.Sprint(err), want)
+		if err == nil {
+			_ = c.Close()
+		}
+	}
+}
+
+func TestEnvironmentTokenIsForStandardInputAlone(t *testing.T) {
+	t.Setenv("MCP_TOKEN", "user")
+	f := serve(t, auth)
+	f.Call("whoami", nil).Want(401)
+	ours, theirs := net.Pipe()
+	defer ours.Close()
+	go func() { _ = f.ServeConn(t.Context(), transport.Lines(pipeline.TransportStdio, theirs)) }()
+	go func() { _, _ = io.WriteString(ours, initialize+"\n") }()
+	reply, _ := transport.Lines("test", ours).Read(1 << 20)
+	wantText(t, string(reply), "a token is required")
 }
 
 func TestSessionBelongsToItsCaller(t *testing.T) {

@@ -22,6 +22,10 @@ type Request struct {
 	Transport    string
 	ConnectionID string // empty for a stateless HTTP request
 
+	// OwnsProcess says that the client has started this process and is on its standard
+	// input, so that the environment is the client's. Transport is only a name.
+	OwnsProcess bool
+
 	// HTTP is the request that carried this message, or that opened its
 	// WebSocket. It is nil on other transports, and its body is spent.
 	HTTP *http.Request

@@ -39,8 +39,8 @@ type requestWires struct {
 	Route route
 	// Outer is the request that a mounted server's request stands for.
 	Outer    *Request
-	Rewrites int
 	Preset   *preset
+	Rewrites int32
 
 	apart  atomic.Bool // see SetApart
 	caller atomic.Pointer[Caller]

@@ -10,8 +10,7 @@ package transport
 // has to provide. One Read and one Write may run at a time, and Close beside them.
 type Conn interface {
 	// Transport names the transport, for middleware and logs. The name has no
-	// effect on how the connection is served, but middleware believes it: on
-	// "stdio", middleware.Auth takes the token from the server's environment.
+	// effect on how the connection is served.
 	Transport() string
 	// Read returns the next message, in memory that is then the caller's. For a
 	// message of more than limit bytes, it may return the start of it with

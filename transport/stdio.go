@@ -21,8 +21,8 @@ func Stdio() (Conn, error) {
 
 type stdioConn struct{ *lineConn }
 
-// NoWriteTimeout tells the session layer that a slow reader holds up no other client.
-func (stdioConn) NoWriteTimeout() {}
+// OwnsProcess tells the session layer that the process exists for this one client.
+func (stdioConn) OwnsProcess() {}
 
 type stdio struct {
 	io.Reader

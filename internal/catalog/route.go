@@ -186,6 +186,7 @@ func (r *Route) derive(ctx context.Context, s *Server, method string, params jso
 	}
 	from, to := &r.req, &derived.req
 	to.ID, to.Version, to.Transport, to.ConnectionID, to.HTTP = from.ID, from.Version, from.Transport, from.ConnectionID, from.HTTP
+	to.OwnsProcess = from.OwnsProcess
 	to.SetCaller(from.Caller())
 	wiring.Of(to).Preset, wiring.Of(to).Sessions = wiring.Of(from).Preset, wiring.Of(from).Sessions
 	wiring.Of(to).Memory = wiring.Of(from).Memory

@@ -70,7 +70,7 @@ func (l *Layer) newCall(o *Origin, msg *jsonrpc.Message) *Call {
 	} else {
 		_, c.req = l.config.Server.NewRequest(c, msg)
 	}
-	c.req.Transport, c.req.HTTP = o.Traits.Name, o.HTTP
+	c.req.Transport, c.req.OwnsProcess, c.req.HTTP = o.Traits.Name, o.Traits.OwnsProcess, o.HTTP
 	wires := wiring.Of(c.req)
 	c.memory.call, c.memory.anonymous = c, o.holder
 	c.memory.hold.Init(l.budget, &c.memory)

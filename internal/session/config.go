@@ -69,9 +69,9 @@ type Traits struct {
 	// Sessionless says that there is never a session, even in the handshake era.
 	// Each message then stands alone, and its headers name its revision.
 	Sessionless bool
-	// NoWriteTimeout says that a write may wait for ever, because the process
-	// exists for this one client.
-	NoWriteTimeout bool
+	// OwnsProcess says that the process exists for this one client. A write may then
+	// wait for ever, and the environment is the client's.
+	OwnsProcess bool
 }
 
 // An Origin is where messages come from, and where the answers to them go.

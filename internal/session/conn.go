@@ -33,11 +33,11 @@ type chargedConn interface {
 // input ends or ctx is done, running calls get the Grace period to answer, and
 // the error is nil. Requests see the values of ctx.
 //
-// A conn asks for [Traits.NoWriteTimeout] by having a method NoWriteTimeout().
+// A conn has [Traits.OwnsProcess] by having a method OwnsProcess().
 func (l *Layer) ServeConn(ctx context.Context, conn Conn) error {
-	_, noWriteTimeout := conn.(interface{ NoWriteTimeout() })
+	_, ownsProcess := conn.(interface{ OwnsProcess() })
 	o := &Origin{
-		Traits:  &Traits{Name: conn.Transport(), TwoWay: true, NoWriteTimeout: noWriteTimeout},
+		Traits:  &Traits{Name: conn.Transport(), TwoWay: true, OwnsProcess: ownsProcess},
 		Context: context.WithoutCancel(ctx),
 	}
 	if ctx.Value(http.ServerContextKey) != nil {

@@ -40,7 +40,7 @@ func (op *Opening) newStream(id string, w Writer, onClose func(reason error)) *s
 	st := &stream{id: id, session: s, opening: op, onClose: onClose}
 	st.outbox = outbox{layer: s.layer, writer: w, onFailure: st.close, holder: share.Of(op.call.req)}
 	st.outbox.hold.Init(s.layer.budget, &st.outbox)
-	if !s.traits.NoWriteTimeout {
+	if !s.traits.OwnsProcess {
 		st.outbox.timeout = s.layer.limits.WriteTimeout
 	}
 	return st
