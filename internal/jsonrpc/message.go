@@ -37,15 +37,8 @@ type Params struct {
 	Arguments jsontext.Value
 	Meta      jsontext.Value
 	HasState  bool // there is a requestState
-}
-
-// RequestMeta holds the reserved members of a request's _meta.
-type RequestMeta struct {
-	Version            protocol.Version
-	ClientInfo         jsontext.Value
-	ClientCapabilities jsontext.Value
-	LogLevel           protocol.LogLevel
-	ProgressToken      protocol.ID
+	// MayBeAsked is false only if the capabilities in Meta surely allow no question.
+	MayBeAsked bool
 }
 
 // IsRequest reports whether m expects a response.
@@ -299,6 +292,7 @@ func (p *parser) params(params *Params, meta *RequestMeta) error {
 			params.Arguments, err = p.value()
 		case "_meta":
 			params.Meta, err = p.meta(meta)
+			params.MayBeAsked = mayBeAsked(meta.ClientCapabilities)
 		case "requestState":
 			params.HasState = true
 			err = p.dec.SkipValue()
@@ -309,46 +303,6 @@ func (p *parser) params(params *Params, meta *RequestMeta) error {
 	})
 	params.Raw, params.Arguments = p.wantObject("params", raw), encode.OrNil(asObject(params.Arguments))
 	return err
-}
-
-func (p *parser) meta(meta *RequestMeta) (jsontext.Value, error) {
-	raw, err := p.object(func(name []byte) error {
-		value, err := p.value()
-		switch string(name) {
-		case protocol.MetaVersion:
-			meta.Version = protocol.V20260728 // the usual one needs no new string
-			if string(value) != `"`+string(protocol.V20260728)+`"` {
-				meta.Version = protocol.Version(encode.Unquote(value))
-			}
-		case protocol.MetaClientInfo:
-			meta.ClientInfo = value
-		case protocol.MetaClientCapabilities:
-			meta.ClientCapabilities = asObject(value)
-		case protocol.MetaLogLevel:
-			meta.LogLevel = protocol.LogLevel(encode.Unquote(value))
-			if meta.LogLevel == "" {
-				meta.LogLevel = protocol.LogLevel(encode.OrNil(value)) // no string, so no valid level
-			}
-		case protocol.MetaProgressToken:
-			if encode.OrNil(value) != nil && meta.ProgressToken.UnmarshalJSON(value) != nil {
-				p.refuse(protocol.ErrInvalidParams, "progressToken must be a string or an integer")
-			}
-		}
-		return err
-	})
-	return p.wantObject("_meta", raw), err
-}
-
-// ReadMeta returns what [Message.Meta] was. A request does not keep that, since few need it again.
-func (p *Params) ReadMeta() (meta RequestMeta) {
-	if p.Meta == nil {
-		return meta
-	}
-	again := parsers.Get().(*parser)
-	defer again.release()
-	again.start(p.Meta)
-	_, _ = again.meta(&meta) // It has been parsed before.
-	return meta
 }
 
 // asObject reads [] as {}, since PHP writes an empty object that way.
@@ -365,24 +319,6 @@ func (p *parser) wantObject(name string, v jsontext.Value) jsontext.Value {
 		p.refuse(protocol.ErrInvalidParams, "%q must be an object", name)
 	}
 	return v
-}
-
-// Check reports what a request of the stateless era lacks in its _meta.
-func (m *RequestMeta) Check() *protocol.Error {
-	var fault *protocol.Error
-	switch {
-	case m.Version == "":
-		fault = protocol.ErrInvalidParams.Withf("params._meta needs the string %q", protocol.MetaVersion)
-	case !m.Version.Stateless() || !m.Version.Supported():
-		return UnsupportedVersion(m.Version)
-	case m.ClientCapabilities.Kind() != jsontext.KindBeginObject:
-		fault = protocol.ErrInvalidParams.Withf("params._meta needs the object %q", protocol.MetaClientCapabilities)
-	case m.LogLevel != "" && !m.LogLevel.Valid():
-		fault = protocol.ErrInvalidParams.Withf("%s is not one of [debug info notice warning error critical alert emergency]", protocol.MetaLogLevel)
-	default:
-		return nil
-	}
-	return fault.WithStatus(protocol.ErrInvalidRequest.Status)
 }
 
 // Decode unmarshals the parameters into v. Its error is an [protocol.ErrInvalidParams].

@@ -110,7 +110,7 @@ func (s *Session) setFields(ctx context.Context, changes map[string]string, unle
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.fields = fields
+	s.fields, s.fieldBytes = fields, sizeOfFields(fields)
 	return nil
 }
 
@@ -129,14 +129,15 @@ func (s *Session) readFields(ctx context.Context) error {
 	defer s.recordMu.RUnlock()
 	s.mu.Lock()
 	s.readsStarted++
-	number := s.readsStarted
+	number, knownBytes := s.readsStarted, s.fieldBytes
 	s.mu.Unlock()
 
 	fields, err := s.layer.records.renew(ctx, s.id)
 	if err != nil {
 		return err
 	}
-	if sizeOfFields(fields) != sizeOfFields(s.allFields()) { // Another replica has changed them.
+	size := sizeOfFields(fields)
+	if size != knownBytes { // Another replica has changed them.
 		if err := s.layer.table.resize(s, fields); err != nil {
 			return cmp.Or(s.endReason(), err)
 		}
@@ -144,7 +145,7 @@ func (s *Session) readFields(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if number > s.readAdopted {
-		s.fields, s.readAdopted = fields, number
+		s.fields, s.fieldBytes, s.readAdopted = fields, size, number
 	}
 	return nil
 }

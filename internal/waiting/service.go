@@ -9,7 +9,6 @@
 package waiting
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"sync"
@@ -85,7 +84,7 @@ func (s *Service) Call(ctx context.Context, req *pipeline.Request, function pipe
 	if w.Waiter() != nil {
 		return function.ServeMCP(ctx, req)
 	}
-	if !mayBeAsked(w.Params.Meta) {
+	if !w.Params.MayBeAsked {
 		w.SetWaiter(&noQuestions)
 		defer w.SetWaiter(nil)
 		return function.ServeMCP(ctx, req)
@@ -107,16 +106,6 @@ func (s *Service) Call(ctx context.Context, req *pipeline.Request, function pipe
 		c.dismissLocked(err)
 	}
 	return result, err
-}
-
-// mayBeAsked reports false only if the capabilities in a request's _meta surely allow no question. It does not parse them.
-func mayBeAsked(meta []byte) bool {
-	for _, sign := range [...]string{"elicitation", "sampling", "roots", `\`} {
-		if bytes.Contains(meta, []byte(sign)) {
-			return true
-		}
-	}
-	return false
 }
 
 // noQuestions is the waiter of a function whose client cannot be asked.
