@@ -16,13 +16,13 @@ import (
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
-// A call is a tool call, a read or a prompt on its way through an upstream.
+// A call is a tool call, a read, a prompt or a custom method on its way through an upstream.
 type call struct {
 	client.Request
 	ctx    context.Context
 	cancel context.CancelCauseFunc // set once the call is in its connection's list
 	req    *pipeline.Request
-	item   *item
+	item   *item // nil for a custom method
 	conn   *connection
 
 	// What a client of the stateless era has sent back with its request.
@@ -220,6 +220,7 @@ func (c *call) send() (pipeline.Result, error) {
 const (
 	methodTaskResult = "tasks/result"
 	notifyTaskStatus = "notifications/tasks/status"
+	metaRelatedTask  = "io.modelcontextprotocol/related-task"
 )
 
 // runAsOlderTask calls a tool as a task of revision 2025-11-25, and waits for its result.
@@ -249,5 +250,9 @@ func (c *call) runAsOlderTask() (pipeline.Result, error) {
 	if err != nil {
 		return nil, &client.TaskError{ID: string(created.Task.ID), Err: err}
 	}
-	return protocol.ParseResult(c.Method, response.Raw)
+	result, err := withoutMeta(response.Raw, metaRelatedTask) // the client knows of no task
+	if err != nil {
+		return nil, err
+	}
+	return protocol.ParseResult(c.Method, result)
 }

@@ -134,7 +134,7 @@ func (c *connection) notified(n client.Notification) {
 		return
 	}
 	o := c.session.currentOwner()
-	if running := c.calls.choose(o); running != nil && !c.hasOwnResponses() {
+	if running := c.calls.choose(o.audience() != nil); running != nil && !c.hasOwnResponses() {
 		running.notified(n)
 		return
 	}

@@ -159,12 +159,12 @@ func (l *callList) add(c *call) (remove func()) {
 	}
 }
 
-// choose returns the latest call, and if possible one without an open question. It
-// returns nil if the calls may be those of several clients that the owner cannot tell apart.
-func (l *callList) choose(o owner) *call {
+// choose returns the latest call, and if possible one without an open question.
+// Unless anyWillDo is set, it returns nil if there are several.
+func (l *callList) choose(anyWillDo bool) *call {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.calls) == 0 || len(l.calls) > 1 && o.audience() == nil {
+	if len(l.calls) == 0 || len(l.calls) > 1 && !anyWillDo {
 		return nil
 	}
 	for _, c := range slices.Backward(l.calls) {
@@ -197,10 +197,13 @@ var errNobodyToAsk = protocol.ErrInvalidRequest.Withf("the gateway cannot tell w
 // Servers ask for roots as they start, so that question waits for the next call.
 func (c *connection) answer(ctx context.Context, questions map[string]protocol.Question) (map[string]jsontext.Value, error) {
 	o := c.session.currentOwner()
-	waits := o.audience() != nil
+	onlyRoots := true
 	for _, q := range questions {
-		waits = waits && q.Method == protocol.MethodListRoots
+		onlyRoots = onlyRoots && q.Method == protocol.MethodListRoots
 	}
+	// The anonymous calls of one session come from one program, and so have the same roots.
+	anyWillDo := o.audience() != nil || o.request != nil || onlyRoots && !o.stateless
+	waits := anyWillDo && onlyRoots
 	for {
 		if waits {
 			select {
@@ -209,16 +212,16 @@ func (c *connection) answer(ctx context.Context, questions map[string]protocol.Q
 				return nil, ctx.Err()
 			}
 		}
-		running := c.calls.choose(o)
+		running := c.calls.choose(anyWillDo)
 		if running == nil && waits {
 			continue
 		}
-		if running == nil || o.audience() == nil && c.hasOwnResponses() {
+		if running == nil || !anyWillDo && c.hasOwnResponses() {
 			return nil, errNobodyToAsk
 		}
 		answers, err := running.ask(ctx, questions)
 		// If that call has ended first, the question was another's.
-		if err == nil || ctx.Err() != nil || o.audience() == nil || !c.calls.hasEnded(running) {
+		if err == nil || ctx.Err() != nil || !anyWillDo || !c.calls.hasEnded(running) {
 			return answers, err
 		}
 	}

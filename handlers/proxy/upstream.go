@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpipe/mcpipe/client"
+	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
 	"github.com/mcpipe/mcpipe/transport"
@@ -103,7 +104,7 @@ func newUpstream(p *Proxy, settings Upstream) (*upstream, error) {
 	u.Timeout = cmp.Or(u.Timeout, 10*time.Second)
 	u.HTTPClient = cmp.Or(u.HTTPClient, &http.Client{Transport: client.DefaultTransport()})
 	if u.Name != "" && !u.KeepNames {
-		u.prefix = acceptedName(u.Name, maxUpstreamName) + "_"
+		u.prefix = handlers.PortableName(u.Name, maxUpstreamName) + "_"
 	}
 	u.latest = map[pipeline.Kind]*atomic.Pointer[list]{}
 	for kind := range listMethods {
