@@ -2,7 +2,6 @@ package oauth
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,10 +61,12 @@ func (t *Transport) discover(ctx context.Context, refusal challenge) (*resourceM
 		return nil, nil, fmt.Errorf("the server at %s wants a token for another resource, %.200q", t.server, resource.Resource)
 	case len(resource.Issuers) == 0:
 		return nil, nil, errors.New("the server's metadata names no authorization server")
-	case t.options.Issuer != "" && !slices.Contains(resource.Issuers, t.options.Issuer):
-		return nil, nil, fmt.Errorf("the server names the authorization server %.200q, not %q", resource.Issuers[0], t.options.Issuer)
 	}
-	server, err := t.discoverServer(ctx, cmp.Or(t.options.Issuer, resource.Issuers[0]))
+	issuer, err := t.options.chooseIssuer(resource.Issuers)
+	if err != nil {
+		return nil, nil, err
+	}
+	server, err := t.discoverServer(ctx, issuer)
 	return resource, server, err
 }
 
@@ -86,7 +87,10 @@ func splitOrigin(u *url.URL) (origin, path string) {
 // discoverAtOrigin follows revision 2025-03-26, in which an MCP server is its own
 // authorization server, and has default endpoints if it has no metadata.
 func (t *Transport) discoverAtOrigin(ctx context.Context, origin string) (*serverMetadata, error) {
-	if t.options.Issuer != "" {
+	if t.options.lacksIssuer() {
+		return nil, &IssuerError{Offered: origin}
+	}
+	if t.options.Issuer != "" && !sameIssuer(t.options.Issuer, origin) {
 		return t.discoverServer(ctx, t.options.Issuer)
 	}
 	server, err := t.discoverServer(ctx, origin)
@@ -97,6 +101,8 @@ func (t *Transport) discoverAtOrigin(ctx context.Context, origin string) (*serve
 	return server, err
 }
 
+// discoverServer reads an issuer's metadata from the issuer itself. Its endpoints
+// may therefore be on other hosts: the MCP server has no say in them.
 func (t *Transport) discoverServer(ctx context.Context, issuer string) (*serverMetadata, error) {
 	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
 	u, err := t.checkURL(issuer)

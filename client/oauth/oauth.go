@@ -39,7 +39,7 @@ type Options struct {
 	// for the redirect whose query has that state, and returns the query.
 	Receive func(ctx context.Context, state string) (url.Values, error)
 
-	// Grant gets tokens without a user. It needs a ClientID.
+	// Grant gets tokens without a user. It needs a ClientID and an Issuer.
 	Grant Grant
 
 	// ClientID names a client that was registered beforehand. Without one, the
@@ -53,8 +53,9 @@ type Options struct {
 	// It is an RSA, ECDSA or Ed25519 key, and KeyID is its optional name.
 	Key   crypto.Signer
 	KeyID string
-	// Issuer is the only authorization server to use. By default it is the first
-	// that the server names, and a ClientID stays bound to the one it first worked with.
+	// Issuer is the only authorization server to use. A ClientSecret, a Key or a Grant
+	// needs it, or signing in fails with an [*IssuerError]. Other clients by default use the
+	// first that the server names, and a ClientID stays bound to the one it first worked with.
 	Issuer string
 
 	// Scopes are asked for besides those that the server wants.

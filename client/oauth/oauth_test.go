@@ -289,7 +289,7 @@ func TestSignsAssertionsWithEachKindOfKey(t *testing.T) {
 			}
 			return false
 		}
-		_, err := dial(t, s.URL, oauth.Options{ClientID: "app", Key: key, Open: oauthtest.Browse})
+		_, err := dial(t, s.URL, oauth.Options{Issuer: s.Issuer, ClientID: "app", Key: key, Open: oauthtest.Browse})
 		check(t, err)
 		_, err = jwt.ParseString(<-assertions, jwt.WithKey(algorithm, key.Public()), jwt.WithAudience(s.Issuer), jwt.WithIssuer("app"), jwt.WithSubject("app"))
 		check(t, err)

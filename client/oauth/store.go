@@ -72,9 +72,12 @@ func (t *Transport) decode(record []byte) (*credentials, error) {
 		return nil, err
 	}
 	o := &t.options
-	otherIssuer := o.Issuer != "" && strings.TrimSuffix(o.Issuer, "/") != strings.TrimSuffix(c.Issuer, "/")
+	otherIssuer := o.Issuer != "" && !sameIssuer(o.Issuer, c.Issuer)
 	if otherIssuer || o.ClientID != "" && o.ClientID != c.ClientID {
 		return new(credentials), nil
+	}
+	if record != nil && o.lacksIssuer() { // the record's issuer may be one that only the server has named
+		return nil, &IssuerError{Offered: c.Issuer}
 	}
 	c.ClientSecret = cmp.Or(o.ClientSecret, c.ClientSecret) // it may have been rotated
 	return c, nil

@@ -108,6 +108,9 @@ func (t *Transport) addAssertion(form url.Values, c *credentials) error {
 	if err != nil {
 		return err
 	}
+	if !sameIssuer(c.Issuer, t.options.Issuer) { // Logout takes the record of any issuer
+		return fmt.Errorf("the Key signs only for Options.Issuer, and not for %.200q", c.Issuer)
+	}
 	now := time.Now()
 	claims, err := json.Marshal(map[string]any{
 		"iss": c.ClientID, "sub": c.ClientID, "aud": c.Issuer, "jti": rand.Text(), "iat": now.Unix(), "exp": now.Add(5 * time.Minute).Unix(),

@@ -32,6 +32,7 @@ func loginCommand(con *console) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&options.Scopes, "scope", nil, "also ask for this scope; repeatable")
 	flags.StringVar(&options.ClientID, "client-id", "", "use a client that was registered beforehand; any secret comes from $"+secretVariable)
+	flags.StringVar(&options.Issuer, "issuer", "", "use only the authorization server at this `URL`; a client with a secret needs it")
 	flags.StringVar(&options.RedirectURL, "redirect-url", "", "take the redirect at this loopback URL, not on a free port")
 	flags.BoolVar(&noBrowser, "no-browser", false, "only print the link")
 	flags.DurationVar(&r.timeout, "timeout", 0, "give up after this long, such as 30s")
@@ -53,7 +54,12 @@ func loginCommand(con *console) *cobra.Command {
 		}
 		ctx, cancel := r.withTimeout(cmd.Context())
 		defer cancel()
-		if err := login.Login(ctx); err != nil {
+		err = login.Login(ctx)
+		if unnamed, ok := errors.AsType[*oauth.IssuerError](err); ok {
+			return usagef("the server names the authorization server %.200q, but $%s is sent only to one that you name: "+
+				"set --issuer to the one that gave you the secret", unnamed.Offered, secretVariable)
+		}
+		if err != nil {
 			return exitError{exitUnreachable, err}
 		}
 		r.options.HTTPClient = &http.Client{Transport: login}

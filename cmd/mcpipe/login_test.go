@@ -59,6 +59,22 @@ func TestLogin(t *testing.T) {
 	refused.run(t)
 }
 
+func TestLoginSendsASecretOnlyToTheNamedIssuer(t *testing.T) {
+	t.Setenv(secretVariable, "secret")
+	s := oauthtest.New(t)
+	s.Metadata["token_endpoint_auth_methods_supported"] = []string{"client_secret_post"}
+	login := "login --no-browser --timeout 1m --client-id app " + s.URL
+	trial{args: words(login), code: exitUsage, log: "set --issuer", check: func(_, log string) bool { return strings.Contains(log, s.Issuer) }}.run(t)
+	trial{args: words(login + " --issuer " + oauthtest.New(t).Issuer), code: exitDenied, log: "names the authorization server"}.run(t)
+	if events := s.Events(); events != "" {
+		t.Errorf("the authorization server saw %q", events)
+	}
+	signIn(t, s.URL+" --client-id app --issuer "+s.Issuer)
+	s.Expire()
+	trial{args: words("call read " + s.URL), out: "done\n"}.run(t)
+	trial{args: words("logout " + s.URL), out: "Signed out of " + s.URL + "\n"}.run(t)
+}
+
 func TestLoginFails(t *testing.T) {
 	for _, c := range []trial{
 		{args: words("login"), code: exitUsage, log: "one URL"},

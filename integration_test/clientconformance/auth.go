@@ -6,6 +6,7 @@ import (
 	"crypto"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"net/http"
 	"os"
 
@@ -21,6 +22,17 @@ func runAuth(ctx context.Context, url, scenario string) error {
 	if err != nil {
 		return err
 	}
+	err = useTools(ctx, url, options)
+	// Most scenarios give credentials without their issuer, which is on a new port in each run.
+	// This stands in for a person who confirms the issuer. A real client must not do so by itself.
+	if unnamed, ok := errors.AsType[*oauth.IssuerError](err); ok {
+		options.Issuer = unnamed.Offered
+		return useTools(ctx, url, options)
+	}
+	return err
+}
+
+func useTools(ctx context.Context, url string, options oauth.Options) error {
 	login, err := oauth.New(url, options)
 	if err != nil {
 		return err
@@ -40,6 +52,7 @@ func runAuth(ctx context.Context, url, scenario string) error {
 // authOptions returns what a user would have configured for a scenario.
 func authOptions(scenario string) (oauth.Options, error) {
 	var given struct {
+		Issuer           string `json:"issuer"`
 		ClientID         string `json:"client_id"`
 		ClientSecret     string `json:"client_secret"`
 		PrivateKey       string `json:"private_key_pem"`
@@ -51,7 +64,7 @@ func authOptions(scenario string) (oauth.Options, error) {
 	if err := json.Unmarshal([]byte(cmp.Or(os.Getenv("MCP_CONFORMANCE_CONTEXT"), "{}")), &given); err != nil {
 		return oauth.Options{}, err
 	}
-	options := oauth.Options{ClientID: given.ClientID, ClientSecret: given.ClientSecret}
+	options := oauth.Options{Issuer: given.Issuer, ClientID: given.ClientID, ClientSecret: given.ClientSecret}
 	if block, _ := pem.Decode([]byte(given.PrivateKey)); block != nil {
 		key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
 		if err != nil {
