@@ -24,8 +24,14 @@ const (
 
 // TaskOptions bound tasks. Zero means the default.
 type TaskOptions struct {
-	Running int           // at once in one process, past which new ones are refused; 256
-	TTL     time.Duration // from creation until a task is cancelled and forgotten; 1 h
+	// Running is how many tasks one process runs at once, counting those that wait for
+	// an answer; 256 by default. At that limit, the caller who runs the most is refused
+	// a new task. A caller who runs at least two fewer gets the next place that comes
+	// free. If none does within a second, a task of the caller who runs the most is
+	// stopped and fails: one that waits for an answer, or else the newest.
+	Running int
+	// TTL is the time from a task's creation until it is cancelled and forgotten; 1 h by default.
+	TTL time.Duration
 }
 
 // A decodingInput also refuses arguments that fit the schema but do not decode
