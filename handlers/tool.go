@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/internal/wiring"
@@ -62,7 +63,7 @@ type Keywords = map[string]any
 // A Wrapper is typed middleware for one tool.
 type Wrapper[In, Out any] = func(next Func[In, Out]) Func[In, Out]
 
-var toolName = regexp.MustCompile(`^[A-Za-z0-9_./-]+$`)
+const toolNameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
 
 func (t Tool[In, Out]) ownName() string { return t.Name }
 
@@ -72,7 +73,7 @@ func (t Tool[In, Out]) build(s scope) ([]*entry, error) {
 
 func (t Tool[In, Out]) entry(s scope) (*entry, error) {
 	name := s.prefix + t.Name
-	if t.Name == "" || len(name) > 128 || !toolName.MatchString(name) {
+	if t.Name == "" || len(name) > 128 || strings.TrimLeft(name, toolNameCharacters) != "" {
 		return nil, errors.New("a name has 1 to 128 letters, digits and _ - . /")
 	}
 	if t.Func == nil {
@@ -122,10 +123,26 @@ func (t Tool[In, Out]) entry(s scope) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e, list(e, protocol.Tool{
+	e.Listing, err = toolListing(reflect.TypeOf(t.Func), protocol.Tool{
 		Name: name, Title: t.Title, Description: t.Description, Annotations: e.item.Annotations, Icons: t.Icons, Meta: meta,
 		InputSchema: in.JSON(), OutputSchema: out.published, ObjectOutputSchema: out.publishedObject,
 	})
+	return e, err
+}
+
+// firstListings has, by the type of its Func, the listing of the first such tool.
+// Others mostly have the same schemas, which need not be checked again.
+var firstListings sync.Map
+
+func toolListing(funcType reflect.Type, tool protocol.Tool) (*protocol.Entry[protocol.Tool], error) {
+	if first, ok := firstListings.Load(funcType); ok {
+		return first.(*protocol.Entry[protocol.Tool]).With(tool)
+	}
+	listing, err := protocol.NewEntry(tool)
+	if err == nil {
+		firstListings.Store(funcType, listing)
+	}
+	return listing, err
 }
 
 // hostArguments are added to every call by n8n and by Gemini CLI.

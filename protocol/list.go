@@ -52,10 +52,13 @@ func (e *Entry[T]) WithName(name string) Listing {
 }
 
 // NewEntry returns the entry for value, or an error if it cannot be encoded.
-func NewEntry[T Listed[T]](value T) (*Entry[T], error) {
+func NewEntry[T Listed[T]](value T) (*Entry[T], error) { return newEntry(value, new(T)) }
+
+// newEntry takes the value of another entry as checked, or the zero value.
+func newEntry[T Listed[T]](value T, checked *T) (*Entry[T], error) {
 	e := &Entry[T]{value: value.in(versions[0])} // a copy, since older revisions are encoded later
 	if tool, ok := any(&e.value).(*Tool); ok {
-		if err := tool.checkSchemas(); err != nil {
+		if err := tool.checkSchemas(any(checked).(*Tool)); err != nil {
 			return e, err
 		}
 		if len(tool.Meta) == 0 {

@@ -28,7 +28,7 @@ func ParseEntry[T Listed[T]](data jsontext.Value) (*Entry[T], error) {
 // members in which value does not differ from it stay as they were sent.
 func (e *Entry[T]) With(value T) (*Entry[T], error) {
 	if e.original == nil {
-		return NewEntry(value)
+		return newEntry(value, &e.value)
 	}
 	before, errBefore := encode.Marshal(e.value)
 	after, errAfter := encode.Marshal(value)

@@ -13,24 +13,20 @@ import (
 // them into each encoding as they are.
 
 // checkSchemas refuses a schema that is not JSON, and repairs one that is not UTF-8.
-func (t *Tool) checkSchemas() (err error) {
-	sameOutput := bytes.Equal(t.OutputSchema, t.ObjectOutputSchema)
-	if t.InputSchema, err = checkedSchema(t.InputSchema); err != nil {
+// It does not read again those that the tool of another entry has too.
+func (t *Tool) checkSchemas(checked *Tool) (err error) {
+	if t.InputSchema, err = checkedSchema(t.InputSchema, checked.InputSchema); err != nil {
 		return fmt.Errorf("inputSchema: %w", err)
 	}
-	if t.OutputSchema, err = checkedSchema(t.OutputSchema); err != nil {
+	if t.OutputSchema, err = checkedSchema(t.OutputSchema, checked.OutputSchema); err != nil {
 		return fmt.Errorf("outputSchema: %w", err)
 	}
-	if sameOutput {
-		t.ObjectOutputSchema = t.OutputSchema
-		return nil
-	}
-	t.ObjectOutputSchema, err = checkedSchema(t.ObjectOutputSchema)
+	t.ObjectOutputSchema, err = checkedSchema(t.ObjectOutputSchema, t.OutputSchema)
 	return err
 }
 
-func checkedSchema(schema jsontext.Value) (jsontext.Value, error) {
-	if schema == nil || schema.IsValid(encode.Format) {
+func checkedSchema(schema, valid jsontext.Value) (jsontext.Value, error) {
+	if schema == nil || valid != nil && bytes.Equal(schema, valid) || schema.IsValid(encode.Format) {
 		return schema, nil
 	}
 	return encode.Marshal(schema)

@@ -46,3 +46,15 @@ func TestToolThatCannotBeEncodedHasNoEntry(t *testing.T) {
 		}
 	}
 }
+
+func TestChangedSchemaOfAnEntryIsChecked(t *testing.T) {
+	entry, err := NewEntry(Tool{InputSchema: []byte(`{}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, tool := range []Tool{{InputSchema: []byte(`{]`)}, {InputSchema: []byte(`{}`), OutputSchema: []byte{}}} {
+		if _, err := entry.With(tool); err == nil {
+			t.Errorf("%s and %q were taken", tool.InputSchema, tool.OutputSchema)
+		}
+	}
+}
