@@ -2,13 +2,18 @@ package main
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpipe/mcpipe/cmd/mcpipe/internal/hostconfig"
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
 )
 
 // A developer serves the last good build of a server.
@@ -17,10 +22,14 @@ type developer struct {
 	builder   builder
 	arguments []string
 	serving   string // the path of that build
+
+	building atomic.Pointer[chan struct{}] // closed when the latest build has ended
+	failed   atomic.Bool                   // whether that build failed
 }
 
 func devCommand(con *console) *cobra.Command {
 	d := &developer{gateway: &gateway{console: con, plainLog: true}}
+	d.use = []pipeline.Middleware{d.awaitBuild}
 	cmd := &cobra.Command{
 		Use: "dev [--http ADDR] [DIR] [-- ARGUMENT...]", Short: "Serve the stdio server in DIR, and rebuild it on each save", DisableFlagsInUseLine: true,
 	}
@@ -40,6 +49,9 @@ func devCommand(con *console) *cobra.Command {
 		if info, err := os.Stat(d.builder.dir); len(args) > 1 || err != nil || !info.IsDir() {
 			return usagef("name one directory, which has the server's main package")
 		}
+		if !hasGoFiles(d.builder.dir) {
+			return usagef("%s has no Go files; go to the directory of the server's main package, or name it", d.builder.dir)
+		}
 		d.builder.out, err = os.MkdirTemp("", "mcpipe-dev")
 		if err != nil {
 			return err
@@ -50,8 +62,16 @@ func devCommand(con *console) *cobra.Command {
 	return cmd
 }
 
+func hasGoFiles(dir string) bool {
+	names, _ := fs.Glob(os.DirFS(dir), "*.go") // the pattern is valid
+	return len(names) > 0
+}
+
 func (d *developer) start(ctx context.Context) error {
 	seen := d.rebuild(ctx)
+	if d.access.addr == "" && d.interactive {
+		d.logger.Warn().Msg("serving stdio, which is for a host that starts this command; to serve a URL, add --http 127.0.0.1:8080")
+	}
 	d.background.Go(func() {
 		for awaitChange(ctx, seen, d.builder.sources) {
 			seen = d.rebuild(ctx)
@@ -62,7 +82,11 @@ func (d *developer) start(ctx context.Context) error {
 
 // rebuild serves a new build if that is good. It returns how the sources were before it.
 func (d *developer) rebuild(ctx context.Context) snapshot {
-	start := time.Now()
+	start, ended := time.Now(), make(chan struct{})
+	defer close(ended)
+	if d.building.Swap(&ended) != nil {
+		d.logger.Info().Msg("building again")
+	}
 	d.builder.findSources(ctx)
 	seen := snapshotOf(d.builder.sources())
 	path, err := d.builder.build(ctx)
@@ -73,6 +97,7 @@ func (d *developer) rebuild(ctx context.Context) snapshot {
 	if err == nil {
 		err = d.upstreams.set(ctx, []hostconfig.Server{server})
 	}
+	d.failed.Store(err != nil)
 	switch {
 	case ctx.Err() != nil:
 	case err == nil:
@@ -85,4 +110,25 @@ func (d *developer) rebuild(ctx context.Context) snapshot {
 	}
 	_ = os.Remove(path) // what is still in use goes with its directory
 	return seen
+}
+
+// awaitBuild holds lists and uses of items back while a build is under way, so that
+// the first try after a save meets the new code. It warns when that cannot be.
+func (d *developer) awaitBuild(next pipeline.Handler) pipeline.Handler {
+	uses := []string{protocol.MethodCallTool, protocol.MethodReadResource, protocol.MethodGetPrompt}
+	lists := []string{protocol.MethodListTools, protocol.MethodListResources, protocol.MethodListTemplates, protocol.MethodListPrompts}
+	return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+		isUse := slices.Contains(uses, req.Method)
+		if isUse || slices.Contains(lists, req.Method) {
+			select {
+			case <-*d.building.Load():
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}
+		if isUse && d.failed.Load() {
+			d.logger.Warn().Msg("the last build failed, so this request does not see your latest edits")
+		}
+		return next.ServeMCP(ctx, req)
+	})
 }

@@ -80,14 +80,20 @@ func TestDevBringsEditsToAnOpenSession(t *testing.T) {
 	if answer(t, c, "first", nil) != first {
 		t.Error("a broken build replaced the good one")
 	}
+	p.await("the last build failed, so this request")
 
 	edit(`const Tool = "second"`)
+	p.await("building again")
+	second := answer(t, c, "second", nil) // it waits for the build
 	awaitTools("second")
-	second := answer(t, c, "second", nil)
 	p.stop()
 	if left, _ := os.ReadDir(temporary); isRunning(first) || isRunning(second) || len(left) > 0 {
 		t.Errorf("the processes %s and %s, or the files %v, are left", first, second, left)
 	}
+}
+
+func TestDevInTheWrongDirectory(t *testing.T) {
+	trial{args: []string{"dev", t.TempDir()}, code: exitUsage, log: "has no Go files"}.run(t)
 }
 
 func TestTrace(t *testing.T) {

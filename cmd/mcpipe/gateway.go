@@ -36,6 +36,8 @@ type gateway struct {
 	readOnly, search, trace, logRequests bool
 	plainLog                             bool // the log is for people, also where it is not on a terminal
 
+	use []pipeline.Middleware // of the command; it sees what auth lets in
+
 	upstreams  upstreams
 	secrets    secrets
 	logger     zerolog.Logger
@@ -110,6 +112,7 @@ func (g *gateway) newServer(ctx context.Context, backend state.Backend) (*mcpipe
 		srv.Use(auth)
 		g.follow(ctx, g.access.tokenFile, g.access.loadTokens)
 	}
+	srv.Use(g.use...)
 	if g.rate > 0 {
 		srv.Use(middleware.RateLimit("gateway", middleware.Rate{Limit: g.rate, Per: time.Minute}))
 	}
