@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,6 +68,9 @@ func installCommand(con *console) *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("%w\nThe file was not changed", err)
 		}
+		if len(line) > 0 {
+			warnIfMissing(con, entry.Command)
+		}
 		if format.perUser && slices.ContainsFunc(entry.Args, isRelativePath) {
 			con.logf("mcpipe: %s starts servers in another directory, so a relative path in the command will not be found", rest[0])
 		}
@@ -74,6 +80,25 @@ func installCommand(con *console) *cobra.Command {
 		return con.println(fmt.Sprintf("Added %s to %s", rest[1], path))
 	}
 	return cmd
+}
+
+// warnIfMissing tells the user of a program that the host will not find. A name
+// that is merely not on this PATH may still be on the host's.
+func warnIfMissing(con *console, program string) {
+	_, err := exec.LookPath(program)
+	switch {
+	case err == nil:
+	case filepath.IsAbs(program) && errors.Is(err, fs.ErrNotExist):
+		con.logf("mcpipe: %s does not exist yet; build it before you start the host", program)
+	case filepath.Base(program) == program && isRelativePath(program):
+		con.logf("mcpipe: %s is not on the PATH; for the one in this directory, install %s", program, shellWord("./"+program))
+	}
+}
+
+// isRelativeProgram reports whether program is a path from the working directory,
+// though it may not be built yet. A host fills in what starts with a variable or ~.
+func isRelativeProgram(program string) bool {
+	return filepath.Base(program) != program && !filepath.IsAbs(program) && strings.IndexAny(program, "$%~") != 0
 }
 
 func isRelativePath(word string) bool {
@@ -102,7 +127,7 @@ func (f hostFormat) entry(address string, line []string) (entry hostconfig.Entry
 		entry.Command, err = os.Executable()
 	default:
 		entry = hostconfig.Entry{Type: "stdio", Command: line[0], Args: line[1:]}
-		if filepath.Base(line[0]) != line[0] && isRelativePath(line[0]) {
+		if isRelativeProgram(line[0]) {
 			entry.Command, err = filepath.Abs(line[0])
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -68,6 +69,22 @@ func TestInstallWritesWhatEachHostReads(t *testing.T) {
 		finish(t, program(t, home, words("install "+line)...), 0, "Added")
 		if got := oneLine(contents(filepath.Join(home, want[0]))); got != strings.ReplaceAll(want[1], "HOME", home) {
 			t.Errorf("%s wrote %s", line, got)
+		}
+	}
+}
+
+func TestInstallBeforeTheBuild(t *testing.T) {
+	home := t.TempDir()
+	save(t, filepath.Join(home, "built"), "")
+	for given, want := range map[string]struct{ command, output string }{
+		"./server":                  {filepath.Join(home, "server"), "server does not exist yet"},
+		"bin/server":                {filepath.Join(home, "bin", "server"), "server does not exist yet"},
+		"built":                     {"built", "install ./built"},
+		"${workspaceFolder}/server": {"${workspaceFolder}/server", "mcp.json"},
+	} {
+		finish(t, program(t, home, "install", "cursor", "a", "--", given), 0, want.output)
+		if got := contents(filepath.Join(home, ".cursor", "mcp.json")); !strings.Contains(got, `"command": `+strconv.Quote(want.command)) {
+			t.Errorf("%s wrote %s", given, got)
 		}
 	}
 }
