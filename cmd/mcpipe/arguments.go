@@ -1,13 +1,17 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
+
+const quotingAdvice = "JSON needs double quotes around its strings, and single quotes around it all to keep them from the shell"
 
 // arguments are as the user gave them: either JSON, or text by name.
 type arguments struct {
@@ -22,6 +26,9 @@ func parseArguments(args []string, stdin io.Reader) (a arguments, err error) {
 			stdin = strings.NewReader(args[0])
 		}
 		if err := json.UnmarshalRead(stdin, &a.json); err != nil {
+			if args[0] != "-" && !strings.Contains(args[0], `"`) {
+				err = fmt.Errorf("%w\n%s, as in '{\"name\":\"Ada\"}'", err, quotingAdvice)
+			}
 			return a, usagef("the arguments are not a JSON object: %w", err)
 		}
 		return a, nil
@@ -33,7 +40,7 @@ func parseArguments(args []string, stdin io.Reader) (a arguments, err error) {
 			return a, usagef("the argument %q is given twice", key)
 		}
 		if !found || key == "" {
-			return a, usagef("%q is not key=value; JSON must be the only argument", arg)
+			return a, usagef(`%q is not key=value. Quote what has spaces, as in name="Ada Lovelace", or give one JSON object in single quotes`, arg)
 		}
 		a.pairs[key] = value
 	}
@@ -58,14 +65,33 @@ func (a arguments) typed(schema jsontext.Value) map[string]jsontext.Value {
 	if a.pairs == nil {
 		return a.json
 	}
+	isText := textKeys(schema)
+	values := map[string]jsontext.Value{}
+	for key, text := range a.pairs {
+		values[key] = toJSON(text, isText(key))
+	}
+	return values
+}
+
+// misquoted returns the key of a pair that starts as a JSON array or object, but
+// lacks the quotes to be one, or "". It passes over those that the tool takes as text.
+func (a arguments) misquoted(schema jsontext.Value) string {
+	for _, key := range slices.Sorted(maps.Keys(a.pairs)) {
+		text := a.pairs[key]
+		startsAsJSON := strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{")
+		if startsAsJSON && !strings.Contains(text, `"`) && !jsontext.Value(text).IsValid() && !textKeys(schema)(key) {
+			return key
+		}
+	}
+	return ""
+}
+
+// textKeys returns a function that reports whether a tool with that input schema takes a string for a key.
+func textKeys(schema jsontext.Value) func(key string) bool {
 	var root map[string]any
 	_ = json.Unmarshal(schema, &root) // without it, values speak for themselves
 	properties, _ := root["properties"].(map[string]any)
-	values := map[string]jsontext.Value{}
-	for key, text := range a.pairs {
-		values[key] = toJSON(text, takesText(root, properties[key], map[string]bool{}))
-	}
-	return values
+	return func(key string) bool { return takesText(root, properties[key], map[string]bool{}) }
 }
 
 // texts returns the arguments for a prompt.

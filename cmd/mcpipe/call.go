@@ -67,7 +67,11 @@ func (r *remote) call(ctx context.Context, name string, given arguments) error {
 	if err := r.fetch(ctx, protocol.MethodCallTool, map[string]any{"name": name, "arguments": given.typed(schema)}, &result); err != nil {
 		return err
 	}
-	return r.printResult(&result)
+	err := r.printResult(&result)
+	if key := given.misquoted(schema); result.IsError && key != "" {
+		return fmt.Errorf("%w\n%s, as in %s='[\"a\",\"b\"]'", err, quotingAdvice, shellWord(key))
+	}
+	return err
 }
 
 func taskCommand(con *console) *cobra.Command {

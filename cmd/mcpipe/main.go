@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/mattn/go-isatty"
@@ -69,12 +68,12 @@ func run(ctx context.Context, con *console, args []string) int {
 	case ctx.Err() != nil:
 		return exitInterrupted
 	case !parsed:
-		if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok && strings.Contains(cmd.Use, argumentsSyntax) {
-			err = fmt.Errorf("%w; if it is an argument, write %s", err, asPair(name, args))
-		}
-		err = exitError{exitUsage, err}
+		err = exitError{exitUsage, explainParseError(err, cmd, args)}
 	}
 	code := exitCode(err)
+	if code == exitUnreachable {
+		err = explainUnreachable(err)
+	}
 	con.logf("mcpipe: %v", err)
 	if code == exitUsage {
 		con.logf("Run %q for usage.", cmd.CommandPath()+" --help")

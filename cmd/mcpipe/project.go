@@ -13,7 +13,13 @@ import (
 func newCommand(con *console) *cobra.Command {
 	var p scaffold.Project
 	cmd := &cobra.Command{
-		Use: "new NAME", Short: "Write a small server project, with a test, in the directory NAME", Args: cobra.ExactArgs(1),
+		Use: "new NAME", Short: "Write a small server project, with a test, in the directory NAME",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("give one name for the project, as in: mcpipe new greeter")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p.Dir = args[0]
 			guide, err := p.Create(cmd.Context())
