@@ -1,6 +1,7 @@
 // Uses the app in Chromium: app.test.mjs SERVER ADDRESS CHROMIUM FOLDER. It leaves screenshots in FOLDER.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { McpUiResourceMetaSchema, McpUiToolMetaSchema, RESOURCE_MIME_TYPE } from "@modelcontextprotocol/ext-apps";
 import { build } from "esbuild";
@@ -29,7 +30,7 @@ await page.goto(site);
 await page.setContent("<style>body { margin: 0 } iframe { display: block; width: 100%; border: 0 }</style>");
 await page.addScriptTag({ content: host.text });
 const app = page.frameLocator("iframe");
-const showApp = (plan, options) => page.evaluate((given) => globalThis.showApp(given), { options, call: { name: "forecast_savings", arguments: plan } });
+const showApp = (plan, options, html) => page.evaluate((given) => globalThis.showApp(given), { options, html, call: { name: "forecast_savings", arguments: plan } });
 
 async function screenshot(name) {
   const [body, frame] = [app.locator("body"), page.locator("iframe")];
@@ -59,6 +60,10 @@ for (const [version, options] of [["2025-11-25", {}], ["2026-07-28", { versionNe
   assert.deepEqual(calls, [["forecast_savings", plan], ["adjust_forecast", { ...plan, years: 30 }]]);
   assert.deepEqual(await page.evaluate(() => globalThis.bridge.teardownResource({})), {});
 }
+
+const manual = await readFile(join(import.meta.dirname, "../../docs/apps.md"), "utf8");
+await showApp({ title: "From the manual", monthly: 100, rate: 12, years: 1 }, {}, manual.match(/```html\n(.*?)```/s)[1]);
+await app.getByText('"title":"From the manual"').waitFor();
 
 await showApp({ monthly: 0 });
 await app.getByRole("status").getByText("monthly").waitFor();

@@ -6,8 +6,8 @@ import { AppBridge, getToolUiResourceUri, PostMessageTransport, RESOURCE_MIME_TY
 const policy = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; connect-src 'none'";
 const info = { name: "test-host", version: "1" };
 
-// Calls a tool and shows its app. It returns what the host has learnt from the server.
-globalThis.showApp = async ({ options, call }) => {
+// Calls a tool and shows its app, or html in its place. It returns what the host has learnt from the server.
+globalThis.showApp = async ({ options, call, html }) => {
   const client = new Client(info, { ...options, capabilities: { extensions: { "io.modelcontextprotocol/ui": { mimeTypes: [RESOURCE_MIME_TYPE] } } } });
   await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", location.href)));
   const { tools } = await client.listTools();
@@ -19,7 +19,7 @@ globalThis.showApp = async ({ options, call }) => {
   bridge.addEventListener("sizechange", ({ height }) => { frame.style.height = `${height}px`; });
   const initialized = new Promise((resolve) => bridge.addEventListener("initialized", resolve));
   await bridge.connect(new PostMessageTransport(frame.contentWindow, frame.contentWindow));
-  frame.srcdoc = resource.text;
+  frame.srcdoc = html ?? resource.text;
   await initialized;
   await bridge.sendToolInput({ arguments: call.arguments });
   await bridge.sendToolResult(await client.callTool(call));
