@@ -34,3 +34,9 @@ func TestSlipsAreExplained(t *testing.T) {
 		c.run(t)
 	}
 }
+
+func TestSilentServerIsPointedOut(t *testing.T) {
+	t.Parallel()
+	silent := []string{"list", "--", "sh", "-c", "cat >/dev/null"}
+	trial{args: silent, terminal: true, cue: "still waiting", act: func(interrupt func()) { interrupt() }, code: exitInterrupted, log: "if it serves HTTP"}.run(t)
+}

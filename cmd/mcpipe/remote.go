@@ -152,13 +152,26 @@ func (r *remote) withTimeout(ctx context.Context) (context.Context, context.Canc
 	return context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("gave up after %v: %w", r.timeout, context.DeadlineExceeded))
 }
 
+// slowStart is how long a started server may be silent before a user at a terminal is told.
+const slowStart = 5 * time.Second
+
+func (r *remote) start(ctx context.Context, line []string) (*client.Client, error) {
+	if r.interactive {
+		notice := time.AfterFunc(slowStart, func() {
+			r.logf("mcpipe: still waiting for the server to answer on stdio; if it serves HTTP, run it by itself and give its URL")
+		})
+		defer notice.Stop()
+	}
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), line[0], line[1:]...) // Close ends it in good order
+	cmd.Stderr = r.log
+	return client.Start(ctx, cmd, r.options)
+}
+
 func (r *remote) run(ctx context.Context, url string, line []string, work action) (err error) {
 	if url != "" {
 		r.Client, err = client.Dial(ctx, url, r.options)
 	} else {
-		cmd := exec.CommandContext(context.WithoutCancel(ctx), line[0], line[1:]...) // Close ends it in good order
-		cmd.Stderr = r.log
-		r.Client, err = client.Start(ctx, cmd, r.options)
+		r.Client, err = r.start(ctx, line)
 	}
 	if err != nil {
 		return exitError{exitUnreachable, err}
