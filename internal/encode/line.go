@@ -8,7 +8,7 @@ import (
 
 // OneLine returns valid JSON without line breaks, as stdio and event streams need it.
 func OneLine(value jsontext.Value) jsontext.Value {
-	if bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\r') < 0 {
+	if !hasLineBreak(value) {
 		return value
 	}
 	compact := value.Clone()
@@ -16,4 +16,8 @@ func OneLine(value jsontext.Value) jsontext.Value {
 		return nil // What is not valid must still not start another message.
 	}
 	return compact
+}
+
+func hasLineBreak(value jsontext.Value) bool {
+	return bytes.IndexByte(value, '\n') >= 0 || bytes.IndexByte(value, '\r') >= 0
 }

@@ -1,7 +1,6 @@
 package encode
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 
@@ -80,7 +79,7 @@ func (o *Object) Base64(name string, value []byte) {
 // Encoded adds valid JSON, on one line as stdio and event streams need it.
 func (o *Object) Encoded(name string, value jsontext.Value) {
 	o.Key(name)
-	if bytes.IndexByte(value, '\n') >= 0 || bytes.IndexByte(value, '\r') >= 0 {
+	if hasLineBreak(value) {
 		o.Keep(jsontext.AppendFormat(o.Buf, value))
 		return
 	}
