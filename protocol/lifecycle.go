@@ -84,9 +84,9 @@ func (r *DiscoverResult) AppendJSON(dst []byte, v Version) ([]byte, error) {
 		o.Value("supportedVersions", versions)
 	} else {
 		o.String("protocolVersion", string(v))
-		o.Value("serverInfo", info)
+		o.Value("serverInfo", &info)
 	}
-	o.Value("capabilities", capabilities)
+	o.Value("capabilities", &capabilities)
 	o.Optional("instructions", r.Instructions)
 	addCache(&o, r.Cache, v)
 	return o.End()

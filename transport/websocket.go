@@ -27,7 +27,7 @@ func serveWebSocket(x *exchange) {
 	o := x.origin(webSocketTraits)
 	untouched := isUntouched(x.values.Context)
 	if untouched {
-		o.Context, o.Values = context.WithoutCancel(x.values.Context), nil
+		o.Context, o.Values = copyUntouched(x.values.Context), nil
 		o.HTTP = x.request.WithContext(o.Context)
 	}
 	opening, fault := x.server.sessions.Accept(o, "")
@@ -58,6 +58,12 @@ func isUntouched(ctx context.Context) bool {
 	}
 	description := described.String()
 	return strings.HasPrefix(description, "context.Background.") && strings.Count(description, ".WithValue(") == 2
+}
+
+// copyUntouched returns a context with the values of an untouched one, which need not be kept then.
+func copyUntouched(ctx context.Context) context.Context {
+	copied := context.WithValue(context.Background(), http.ServerContextKey, ctx.Value(http.ServerContextKey))
+	return context.WithValue(copied, http.LocalAddrContextKey, ctx.Value(http.LocalAddrContextKey))
 }
 
 // upgrade makes the connection a WebSocket. On an error it has answered the request.

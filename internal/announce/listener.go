@@ -26,7 +26,7 @@ type listener struct {
 	inBatch bool
 
 	// The lock of the subscribers guards these two.
-	room      share.Stream
+	room      *share.Stream
 	roomBytes int
 
 	mu         sync.Mutex

@@ -52,7 +52,6 @@ func (s *subscribers) add(l *listener) {
 		s.topics = map[topic]*subscriptionSet{}
 	}
 	s.listeners[l] = nil
-	l.room = l.hub.cfg.Streams.Open(share.Of(l.req), l.drop)
 }
 
 // countStream counts the stream of a listener that has one of its own.
@@ -64,6 +63,9 @@ func (s *subscribers) countStream(l *listener) error {
 
 // resize changes the room of l by that many bytes. Its caller holds the lock of the subscribers.
 func (l *listener) resize(change int) error {
+	if l.room == nil { // Most sessions never subscribe.
+		l.room = new(l.hub.cfg.Streams.Open(share.Of(l.req), l.drop))
+	}
 	err := l.room.Resize(l.roomBytes + change)
 	if err == nil {
 		l.roomBytes += change
@@ -78,7 +80,9 @@ func (s *subscribers) remove(l *listener) {
 		s.unfile(l, followed)
 	}
 	delete(s.listeners, l)
-	l.room.Close()
+	if l.room != nil {
+		l.room.Close()
+	}
 }
 
 func (s *subscribers) all() []*listener {

@@ -6,6 +6,7 @@
 package quota
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -71,7 +72,12 @@ type group struct {
 type record struct {
 	kind   string
 	bytes  int
-	fields map[uint64]int // the size of each field, by the hash of its name
+	fields []field // sorted by name; most records have so few that a map would be twice their size
+}
+
+type field struct {
+	name uint64 // its hash
+	size int
 }
 
 // Section returns a new section, whose records live for ttl at most unless they are
@@ -126,7 +132,10 @@ func (s *Section) reserve(h share.Holder, key state.Key, change state.Change) (g
 	r := g.record(key.Kind)
 	bytes := g.bytes()
 	for name, value := range change.Set {
-		bytes += fieldSize(name, value) - r.fields[maphash.String(seed, name)]
+		bytes += fieldSize(name, value)
+		if i, known := r.find(maphash.String(seed, name)); known {
+			bytes -= r.fields[i].size
+		}
 	}
 	evicted, ok = s.quota.pool.Resize(g.entry, bytes)
 	return g, evicted, ok
@@ -192,16 +201,27 @@ func (s *Section) Forget(id string) {
 
 func fieldSize(name, value string) int { return fieldOverhead + len(name) + len(value) }
 
+// find returns the place of the field whose name has that hash, or where it belongs.
+func (r *record) find(name uint64) (i int, known bool) {
+	return slices.BinarySearchFunc(r.fields, name, func(f field, name uint64) int { return cmp.Compare(f.name, name) })
+}
+
 func (r *record) apply(change state.Change) {
+	r.fields = slices.Grow(r.fields, len(change.Set))
 	for name, value := range change.Set {
-		hash, size := maphash.String(seed, name), fieldSize(name, value)
-		r.bytes += size - r.fields[hash]
-		r.fields[hash] = size
+		set := field{name: maphash.String(seed, name), size: fieldSize(name, value)}
+		i, known := r.find(set.name)
+		if !known {
+			r.fields = slices.Insert(r.fields, i, field{})
+		}
+		r.bytes += set.size - r.fields[i].size
+		r.fields[i] = set
 	}
 	for _, name := range change.Delete {
-		hash := maphash.String(seed, name)
-		r.bytes -= r.fields[hash]
-		delete(r.fields, hash)
+		if i, known := r.find(maphash.String(seed, name)); known {
+			r.bytes -= r.fields[i].size
+			r.fields = slices.Delete(r.fields, i, i+1)
+		}
 	}
 }
 
@@ -210,7 +230,7 @@ func (g *group) record(kind string) *record {
 	i := slices.IndexFunc(g.records, func(r record) bool { return r.kind == kind })
 	if i < 0 {
 		i = len(g.records)
-		g.records = append(g.records, record{kind: kind, bytes: recordOverhead, fields: map[uint64]int{}})
+		g.records = append(g.records, record{kind: kind, bytes: recordOverhead})
 	}
 	return &g.records[i]
 }

@@ -80,20 +80,19 @@ func (s *Session) SetValue(ctx context.Context, key, value string) error {
 	return s.setFields(ctx, map[string]string{fieldValuePrefix + key: value}, "")
 }
 
-// setFields changes fields, and removes those whose new value is "". If the record
-// already has the field named by unless, it changes nothing and returns ErrNotFound.
+// setFields changes fields, and removes those whose new value is "". It takes over the map
+// changes. If the record already has the field named by unless, it changes nothing and returns ErrNotFound.
 func (s *Session) setFields(ctx context.Context, changes map[string]string, unless string) error {
 	s.recordMu.Lock()
 	defer s.recordMu.Unlock()
 	fields := maps.Clone(s.allFields())
-	change := state.Change{Set: map[string]string{}, Unless: unless}
+	maps.Copy(fields, changes)
+	change := state.Change{Set: changes, Unless: unless}
 	for name, value := range changes {
 		if value == "" {
 			change.Delete = append(change.Delete, name)
+			delete(changes, name)
 			delete(fields, name)
-		} else {
-			change.Set[name] = value
-			fields[name] = value
 		}
 	}
 	if len(fields) > maxFields {

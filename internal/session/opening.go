@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -54,8 +55,10 @@ func (l *Layer) Authorize(o *Origin, method string) (*Opening, *protocol.Error) 
 }
 
 func (c *Call) serveOpening() (*Opening, *protocol.Error) {
-	admitted := make(chan context.Context, 1)
-	c.onAdmit = func(ctx context.Context) { admitted <- context.WithoutCancel(ctx) }
+	var admitted atomic.Pointer[Opening] // Middleware may admit it on another goroutine.
+	c.onAdmit = func(ctx context.Context) {
+		admitted.Store(&Opening{session: c.session, call: c, ctx: context.WithoutCancel(ctx)})
+	}
 	c.register()
 	defer c.end()
 	var err error
@@ -63,12 +66,13 @@ func (c *Call) serveOpening() (*Opening, *protocol.Error) {
 	if err != nil {
 		return nil, cmp.Or(c.response(nil, err).Error, protocol.ErrForbidden)
 	}
-	if len(admitted) == 0 {
+	op := admitted.Load()
+	if op == nil {
 		// Middleware answered by itself, so the filters further in have not been applied.
 		return nil, protocol.ErrForbidden
 	}
 	c.onAdmit = nil
-	return &Opening{session: c.session, call: c, ctx: <-admitted}, nil
+	return op, nil
 }
 
 // StartStream makes w the one stream of a session that [Layer.Accept] created.

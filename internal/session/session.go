@@ -59,7 +59,7 @@ type Session struct {
 }
 
 func (l *Layer) newSession(id string, traits *Traits, holder share.Holder, fields map[string]string) *Session {
-	return &Session{layer: l, id: id, traits: traits, holder: holder, fields: fields, slots: slots{taken: make(chan struct{}, l.limits.Running)}}
+	return &Session{layer: l, id: id, traits: traits, holder: holder, fields: fields}
 }
 
 // stored reports whether the session has a record in the backend.

@@ -23,8 +23,9 @@ const (
 // A subscriptions/listen call never finishes by itself, so it takes no slot and
 // has a bound of its own. So have a few pings, which ask only whether the server is there.
 type slots struct {
-	taken chan struct{} // has an element for each slot that is held
-	pings atomic.Int32  // that run without a slot
+	taken chan struct{} // has an element for each slot that is held; made by the first reserve
+	first sync.Once
+	pings atomic.Int32 // that run without a slot
 
 	mu           sync.Mutex
 	waiting      int
@@ -51,6 +52,7 @@ func (s *slots) reserve(c *Call) error {
 	if c.IsListen() {
 		return s.reserveListen(c)
 	}
+	s.first.Do(func() { s.taken = make(chan struct{}, c.layer.limits.Running) })
 	select {
 	case s.taken <- struct{}{}:
 		c.slot = slotHeld

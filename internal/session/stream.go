@@ -30,9 +30,9 @@ type stream struct {
 	complete     bool        // it has written every announcement; set just before onClose
 
 	mu       sync.Mutex
+	closed   bool
 	listener wiring.Listener
 	stops    []func() bool // of the timers and callbacks that wait on its behalf
-	closed   bool
 }
 
 func (op *Opening) newStream(id string, w Writer, onClose func(reason error)) *stream {

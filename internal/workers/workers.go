@@ -49,12 +49,20 @@ func (p *Pool) Go(job Job) {
 // Do runs f on another goroutine, and waits for it. A goroutine that will be idle
 // for long, such as the reader of a socket, uses it to keep its own stack small.
 func (p *Pool) Do(f func()) {
-	done := make(chan struct{})
-	p.Go(Func(func() {
-		f()
-		close(done)
-	}))
-	<-done
+	job := &awaitedJob{f: f}
+	job.done.Add(1)
+	p.Go(job)
+	job.done.Wait()
+}
+
+type awaitedJob struct {
+	f    func()
+	done sync.WaitGroup
+}
+
+func (j *awaitedJob) Run() {
+	j.f()
+	j.done.Done()
 }
 
 // Close ends the idle goroutines now. Go still works, on goroutines that end with their jobs.
