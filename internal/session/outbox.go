@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpipe/mcpipe/internal/budget"
@@ -31,12 +32,13 @@ type outbox struct {
 	hold      budget.Hold // pays for the queue
 
 	mu          sync.Mutex
-	queue       []*Buffer // includes the messages that are being written
-	batch       [][]byte  // reused by each write
-	bytes       int       // in the queue
-	pushedBytes int       // queued by push since the queue was last below its limit
-	written     int       // messages in all
-	writing     bool      // some goroutine is the writer
+	queue       []*Buffer   // includes the messages that are being written
+	batch       [][]byte    // reused by each write
+	bytes       int         // in the queue
+	pushedBytes int         // queued by push since the queue was last below its limit
+	written     int         // messages in all
+	writing     bool        // some goroutine is the writer
+	writeDue    atomic.Bool // that is whoever clears this first; it needs no lock
 	err         error
 	timeout     time.Duration // for one write; zero is none
 	watchdog    *time.Timer   // enforces the timeout
@@ -53,22 +55,34 @@ func (o *outbox) send(ctx context.Context, message *Buffer, moreMayFollow bool) 
 	if moreMayFollow {
 		runtime.Gosched()
 	}
-	// The sender writes one batch, which has its own message, and leaves any more to a worker.
+	o.writeOwn()
+	return nil
+}
+
+// writeOwn writes one batch, which has the sender's own message, and leaves any more to a worker.
+func (o *outbox) writeOwn() {
 	more := o.writeBatch()
 	if more {
 		o.layer.workers.Go(workers.Func(o.writeAll))
 	}
-	return nil
 }
 
-// sendSoon is send, but leaves the write to a worker. Messages that the caller
-// sends meanwhile then share a system call.
+// sendSoon is send, but leaves the write to a worker or to awaitWritten, whichever comes
+// first. Messages that the caller sends meanwhile then share a system call.
 func (o *outbox) sendSoon(ctx context.Context, message *Buffer) error {
 	mustWrite, err := o.enqueue(ctx, message)
 	if mustWrite {
-		o.layer.workers.Go(workers.Func(o.writeAll))
+		o.writeDue.Store(true)
+		o.layer.workers.Go(workers.Func(o.writeIfDue))
 	}
 	return err
+}
+
+func (o *outbox) writeIfDue() {
+	due := o.writeDue.Swap(false)
+	if due {
+		o.writeOwn()
+	}
 }
 
 // enqueue is enqueueLocked, once there is room.
@@ -90,6 +104,7 @@ func (o *outbox) awaitRoom(ctx context.Context) error {
 
 // awaitWritten returns when what is queued now has been written, the queue has failed, or ctx is done.
 func (o *outbox) awaitWritten(ctx context.Context) {
+	o.writeIfDue() // Or a burst would hold a waiting goroutine for each subscriber.
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	last := o.written + len(o.queue)
