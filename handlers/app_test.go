@@ -215,6 +215,40 @@ func TestAppsOfToolsWithOneName(t *testing.T) {
 	}
 }
 
+// One program is mounted four times, at three depths. Every choice of tools is hidden, each by one of two servers.
+func TestSameAppSeveralTimesInOneMountedServer(t *testing.T) {
+	tools := []string{"a_chart", "deep_b_chart", "deep_c_chart", "d_chart"}
+	for choice := range 3 * 3 * 3 * 3 {
+		var byOuter, byInner []string
+		for _, name := range tools {
+			switch choice % 3 {
+			case 1:
+				byOuter = append(byOuter, "m_"+name)
+			case 2:
+				byInner = append(byInner, name)
+			}
+			choice /= 3
+		}
+		t.Run(fmt.Sprint(byOuter, byInner), func(t *testing.T) {
+			outer, inner, deep, program := serve(t), serve(t), serve(t), serve(t, withApp("chart", chartApp))
+			outer.Use(before(func(_ context.Context, req *pipeline.Request) error { req.Target(); return nil }), hiding(byOuter...))
+			inner.Use(hiding(byInner...))
+			deep.Mount("b_", program.Server)
+			deep.Mount("c_", program.Server)
+			inner.Mount("a_", program.Server)
+			inner.Mount("deep_", deep.Server)
+			inner.Mount("d_", program.Server)
+			outer.Mount("m_", inner.Server)
+			uri, w := program.Item(pipeline.KindTool, "chart").App, outer.host(t, newest)
+			visible := len(byOuter)+len(byInner) < len(tools)
+			has(t, w.resource(uri), map[bool]string{false: "not found", true: "<p>chart"}[visible])
+			if listed := w.apps("resources/list"); len(listed) != map[bool]int{true: 1}[visible] {
+				t.Errorf("listed %q", listed)
+			}
+		})
+	}
+}
+
 func TestAppComesAndGoesWithItsTool(t *testing.T) {
 	s := serve(t, withApp("a", chartApp), withApp("b", chartApp))
 	w := s.host(t, lastHandshake)

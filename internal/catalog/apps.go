@@ -93,6 +93,7 @@ func (r *Route) serveApp(ctx context.Context, l *lookup) (pipeline.Result, error
 		if !exists(next.entry) || !isBuiltApp(next.entry.Item) {
 			return nil, err
 		}
+		r.settled.Store(false) // The last app may have got as far as an outer server's filters.
 		l = r.replace(r.found.Load(), &lookup{
 			name: l.name, base: next.entry, entry: next.entry, finding: &finding{rest: next.rest}, edits: l.edits, caller: l.caller, mounted: true,
 		})

@@ -19,7 +19,8 @@ import (
 func (r *Route) serveWithMounts(ctx context.Context, l *lookup) (pipeline.Result, error) {
 	visible := r.sees(l.entry)
 	// A settled request keeps its item, and no other item stands in for a hidden one.
-	settled := r.settled.Load() || exists(l.entry) && !visible
+	// An app is the exception, because a mounted server may have it for another tool too.
+	settled := r.settled.Load() || exists(l.entry) && !visible && !isBuiltApp(l.entry.Item)
 	var asked []*Server
 	if visible && !settled {
 		for _, way := range l.undecided() {

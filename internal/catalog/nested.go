@@ -231,16 +231,13 @@ func (r *Route) pageEntries(kind pipeline.Kind, listings, shown []protocol.Listi
 // middleware, which may have changed, added or dropped some. shown is what its
 // interceptors have made of those.
 func (r *Route) entriesFor(kind pipeline.Kind, listed []*pipeline.Entry, listings, shown []protocol.Listing, position string) []*pipeline.Entry {
-	known := make(map[string]*pipeline.Entry, len(listed))
-	for _, entry := range listed {
-		known[entry.Listing.Address()] = entry
-	}
+	known := newListedEntries(listed)
 	entries := make([]*pipeline.Entry, len(shown))
 	for i, listing := range shown {
 		name := listing.Address()
-		f := &forward{server: r.server, name: name, entry: known[name]}
+		f := &forward{server: r.server, name: name, entry: known.take(name)}
 		if f.entry == nil && len(shown) == len(listings) { // filters must know an item whose name is redacted
-			f.entry = known[listings[i].Address()]
+			f.entry = known.take(listings[i].Address())
 		}
 		if f.entry == nil { // middleware has added it
 			f.entry = &pipeline.Entry{Target: pipeline.Target{Item: &pipeline.Item{Kind: kind, Name: name}}, Cursor: position}
@@ -253,4 +250,29 @@ func (r *Route) entriesFor(kind pipeline.Kind, listed []*pipeline.Entry, listing
 		entries[i].Listing, entries[i].Cursor = listing, position
 	}
 	return entries
+}
+
+// listedEntries has the entries of a page by their addresses. Only an app can have
+// several, one for each source that has it.
+type listedEntries map[string][]*pipeline.Entry
+
+func newListedEntries(listed []*pipeline.Entry) listedEntries {
+	known := make(listedEntries, len(listed))
+	for _, entry := range listed {
+		address := entry.Listing.Address()
+		known[address] = append(known[address], entry)
+	}
+	return known
+}
+
+// take returns the entries with that address in turn, and then the last again. It returns nil if there is none.
+func (known listedEntries) take(address string) *pipeline.Entry {
+	entries := known[address]
+	if len(entries) == 0 {
+		return nil
+	}
+	if len(entries) > 1 {
+		known[address] = entries[1:]
+	}
+	return entries[0]
 }
