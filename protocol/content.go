@@ -154,19 +154,31 @@ type ResourceContents struct {
 }
 
 func (c *ResourceContents) appendJSON(dst []byte, v Version) ([]byte, error) {
-	if c.original != nil {
-		return c.original.appendJSON(dst, c, (*ResourceContents).appendKnown)
+	switch {
+	case c.original == nil:
+		return c.appendKnown(dst, v)
+	case c.original.value.Blob != nil && c.original.value.Text != "": // An edit to either must arrive.
+		return c.original.appendJSON(dst, c, (*ResourceContents).appendTextAndBlob)
 	}
-	return c.appendKnown(dst, v)
+	return c.original.appendJSON(dst, c, (*ResourceContents).appendKnown)
 }
 
 func (c *ResourceContents) appendKnown(dst []byte, v Version) ([]byte, error) {
+	return c.appendMembers(dst, v, c.Blob == nil)
+}
+
+func (c *ResourceContents) appendTextAndBlob(dst []byte, v Version) ([]byte, error) {
+	return c.appendMembers(dst, v, true)
+}
+
+func (c *ResourceContents) appendMembers(dst []byte, v Version, withText bool) ([]byte, error) {
 	o := encode.Begin(dst)
 	o.String("uri", c.URI)
 	o.Optional("mimeType", c.MIMEType)
 	if c.Blob != nil {
 		o.Base64("blob", c.Blob)
-	} else {
+	}
+	if withText {
 		o.String("text", c.Text)
 	}
 	addMeta(&o, c.Meta, v)

@@ -62,19 +62,41 @@ func withChanges(sent, before, after jsontext.Value) (jsontext.Value, error) {
 	return encode.Marshal(members)
 }
 
-// appendAnyType is appendKnown, except that it also encodes a block whose type is unknown or that is incomplete.
+// appendAnyType is appendKnown, except that it also encodes a block whose type is unknown,
+// that is incomplete, or that has the fields of several types. An edit to any of them then shows.
 func (c *Content) appendAnyType(dst []byte, v Version) ([]byte, error) {
-	if data, err := c.appendKnown(dst, v); err == nil {
-		return data, nil
+	if !c.hasForeignFields() {
+		data, err := c.appendKnown(dst, v)
+		if err == nil {
+			return data, nil
+		}
+	}
+	var text *string
+	if c.Type == ContentText || c.Text != "" {
+		text = &c.Text
 	}
 	return encode.Append(dst, struct {
-		Type        string       `json:"type"`
-		Text        string       `json:"text,omitzero"`
-		Data        []byte       `json:"data,omitzero"`
-		MIMEType    string       `json:"mimeType,omitzero"`
-		Annotations *Annotations `json:"annotations,omitzero"`
-		Meta        Meta         `json:"_meta,omitzero"`
-	}{c.Type, c.Text, c.Data, c.MIMEType, c.Annotations, c.Meta})
+		Type        string            `json:"type"`
+		Text        *string           `json:"text,omitzero"`
+		Data        []byte            `json:"data,omitzero"`
+		MIMEType    string            `json:"mimeType,omitzero"`
+		Resource    *ResourceContents `json:"resource,omitzero"`
+		Annotations *Annotations      `json:"annotations,omitzero"`
+		Meta        Meta              `json:"_meta,omitzero"`
+	}{c.Type, text, c.Data, c.MIMEType, c.Resource, c.Annotations, c.Meta})
+}
+
+// hasForeignFields reports whether the block holds something that belongs to another type than its own.
+func (c *Content) hasForeignFields() bool {
+	switch c.Type {
+	case ContentText:
+		return len(c.Data) > 0 || c.Resource != nil
+	case ContentImage, ContentAudio:
+		return c.Text != "" || c.Resource != nil
+	case ContentResource:
+		return c.Text != "" || len(c.Data) > 0
+	}
+	return false
 }
 
 // since returns the first revision that has the block's type.

@@ -250,17 +250,8 @@ func (p *resultParser) content() (c Content) {
 	return c
 }
 
-func (p *resultParser) contents() ResourceContents {
+func (p *resultParser) contents() (c ResourceContents) {
 	start := p.Offset()
-	c := p.knownContents()
-	if p.relays {
-		c.original = originalSince[ResourceContents](p, start)
-		c.original.value = c.Clone()
-	}
-	return c
-}
-
-func (p *resultParser) knownContents() (c ResourceContents) {
 	for name := range p.Members() {
 		switch string(name) {
 		case "uri":
@@ -276,6 +267,10 @@ func (p *resultParser) knownContents() (c ResourceContents) {
 		default:
 			p.Value()
 		}
+	}
+	if p.relays {
+		c.original = originalSince[ResourceContents](p, start)
+		c.original.value = c.Clone()
 	}
 	return c
 }
@@ -299,12 +294,12 @@ func (p *resultParser) message() (m PromptMessage) {
 	return m
 }
 
-// embedded reads the resource of a block, whose own original covers it.
+// embedded reads the resource of a block.
 func (p *resultParser) embedded() *ResourceContents {
 	if p.Kind() != jsontext.KindBeginObject {
 		return decodeMember[*ResourceContents](p, p.Value())
 	}
-	return new(p.knownContents())
+	return new(p.contents())
 }
 
 func (p *resultParser) text() string {

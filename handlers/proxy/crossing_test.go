@@ -262,6 +262,39 @@ func TestNoMethodOfMCPCrossesAsACustomOne(t *testing.T) {
 	}
 }
 
+// Some servers send every field of their struct for a block, whatever its type.
+func TestEditReachesTextBesideOtherContent(t *testing.T) {
+	const file = `{"uri":"doc://a","text":"old","blob":""}`
+	upstream := scripted(t, func(*http.Request, string, string) string {
+		return `"result":{"tools":[{"name":"a","inputSchema":{}}],"resources":[{"name":"a","uri":"doc://a"}],"resourceTemplates":[],"contents":[` + file + `],` +
+			`"content":[{"type":"text","text":"old","data":"","resource":{}},{"type":"image","data":"AA==","mimeType":"image/png","text":"old"},` +
+			`{"type":"resource","resource":` + file + `}]}`
+	})
+	srv := gateway(t, "", proxy.New(upstream))
+	srv.Use(func(next pipeline.Handler) pipeline.Handler {
+		return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+			result, err := next.ServeMCP(ctx, req)
+			switch r := result.(type) {
+			case *protocol.CallToolResult:
+				r.Content[0].Text, r.Content[1].Text, r.Content[2].Resource.Text = "new", "new", "new"
+			case *protocol.ReadResourceResult:
+				r.Contents[0].Text = "new"
+			}
+			return result, err
+		})
+	})
+	c := dial(t, serve(t, srv), client.Options{})
+	for method, member := range map[string]string{protocol.MethodCallTool: "content", protocol.MethodReadResource: "contents"} {
+		var result map[string]jsontext.Value
+		_ = json.Unmarshal([]byte(raw(t, c, method, `{"name":"a","uri":"doc://a"}`)), &result)
+		got := string(result[member])
+		holds(t, got, `"text":"new"`, `"blob":""`)
+		if strings.Contains(got, "old") {
+			t.Errorf("what middleware replaced is in %s", got)
+		}
+	}
+}
+
 func answersWith(name string) func(context.Context, protocol.ElicitParams) (protocol.ElicitResult, error) {
 	return func(context.Context, protocol.ElicitParams) (protocol.ElicitResult, error) {
 		return protocol.ElicitResult{Action: protocol.ActionAccept, Content: fmt.Appendf(nil, `{"name":%q}`, name)}, nil
