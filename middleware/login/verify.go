@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/mcpipe/mcpipe/internal/oauth"
@@ -28,7 +29,7 @@ func (s *Server) Verify(ctx context.Context, token string) (*pipeline.Caller, er
 			return nil, verifierError(err)
 		}
 		if stored == known.stored {
-			return known.caller, nil
+			return copyOf(known.caller), nil
 		}
 	}
 	g, err := s.grants.find(ctx, token, kindAccess)
@@ -47,7 +48,14 @@ func (s *Server) Verify(ctx context.Context, token string) (*pipeline.Caller, er
 		Scopes: intersect(data.Scopes, l.Scopes), Claims: claims, Expiry: data.expiry}
 	// The caller, once decoded, may take a few times the bytes that it is stored in.
 	s.verified.Put(key, verifiedToken{g.id, g.stored, caller}, 4*len(g.stored), data.expiry)
-	return caller, nil
+	return copyOf(caller), nil
+}
+
+// copyOf lets a verifier that wraps [Server.Verify] add to one request's caller, and not to every later one.
+func copyOf(caller *pipeline.Caller) *pipeline.Caller {
+	c := *caller
+	c.Scopes, c.Roles, c.Claims = slices.Clone(c.Scopes), slices.Clone(c.Roles), maps.Clone(c.Claims)
+	return &c
 }
 
 // verifiedBytes bounds the memory of the tokens that [Server.Verify] remembers.

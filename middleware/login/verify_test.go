@@ -41,3 +41,18 @@ func TestTokenThatWasAcceptedIsJudgedAgain(t *testing.T) {
 		f.wantCaller(tokens, "u1 of acme.example, roles [guest], scopes [read]")
 	})
 }
+
+// A verifier that wraps the server's may grant more for one request, such as a role from a database.
+func TestChangeToACallerIsNotRemembered(t *testing.T) {
+	run(t, func(f *fixture) {
+		tokens := f.signIn()
+		for range 2 {
+			caller := f.caller(tokens)
+			caller.Tenant, caller.Roles[0], caller.Scopes, caller.Claims["plan"] = "other", "owner", append(caller.Scopes, "write"), "paid"
+			f.wantCaller(tokens, "u1 of acme.example, roles [admin], scopes [read]")
+			if plan := f.caller(tokens).Claims["plan"]; plan != nil {
+				t.Errorf("a later request has the claim %v", plan)
+			}
+		}
+	})
+}
