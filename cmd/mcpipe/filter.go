@@ -19,7 +19,9 @@ func (u *upstreams) filter(allow, deny []string) pipeline.Filter {
 	allowed, denied := compilePatterns(allow), compilePatterns(deny)
 	view := func(target pipeline.Target) bool {
 		server, own, isCurrent := u.originOf(target)
-		if !isCurrent || target.Kind == pipeline.KindTool && !servesTool(server, own) {
+		// A custom method can do whatever a tool can, so a config's lists of tools hold for it too.
+		acts := target.Kind == pipeline.KindTool || target.Kind == pipeline.KindMethod
+		if !isCurrent || acts && !servesTool(server, own) {
 			return false
 		}
 		if len(allow)+len(deny) == 0 {
@@ -34,8 +36,8 @@ func (u *upstreams) filter(allow, deny []string) pipeline.Filter {
 	return func(context.Context, *pipeline.Request) (pipeline.View, error) { return view, nil }
 }
 
-// originOf returns the upstream of a tool or a prompt, and the name that it has
-// there. It reports false for an upstream that an edit is removing.
+// originOf returns the upstream of a tool, a prompt or a custom method, and the name
+// that it has there. It reports false for an upstream that an edit is removing.
 func (u *upstreams) originOf(target pipeline.Target) (server hostconfig.Server, own string, isCurrent bool) {
 	if own, ok := target.Metadata["name"]; ok {
 		server, isCurrent = (*u.current.Load())[target.Metadata["upstream"]]

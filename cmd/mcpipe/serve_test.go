@@ -242,6 +242,20 @@ func TestServeUsesStoredLogin(t *testing.T) {
 	}
 }
 
+func TestListsOfToolsHoldForCustomMethods(t *testing.T) {
+	t.Parallel()
+	home, srv := t.TempDir(), newServer()
+	srv.MustAdd(handlers.Method[none, none]{Name: "shop/wipe", Func: func(context.Context, none) (none, error) { return none{}, nil }})
+	save(t, filepath.Join(home, "mcp.json"), fmt.Sprintf(`{"mcpServers": {"open": {"url": %[1]q}, "few": {"url": %[1]q, "includeTools": ["order"]},
+		"named": {"url": %[1]q, "includeTools": ["shop/wipe"]}, "most": {"url": %[1]q, "excludeTools": ["shop/wipe"]}}}`, host(t, srv)))
+	c := listen(t, program(t, home, words("serve --config mcp.json")...)).connect("")
+	for name, want := range map[string]error{"open": nil, "few": protocol.ErrMethodNotFound, "named": nil, "most": protocol.ErrMethodNotFound} {
+		if err := c.Do(t.Context(), name+"_shop/wipe", nil, nil); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", name, err, want)
+		}
+	}
+}
+
 func TestServeFollowsItsConfig(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
