@@ -73,7 +73,15 @@ func (in *input) CheckWithin(arguments jsontext.Value, memory schema.Memory) (js
 	if arguments == nil {
 		arguments = jsontext.Value("{}")
 	}
-	if in.withMeta || len(in.blanks) > 0 && bytes.Contains(arguments, []byte(`""`)) {
+	hasBlanks := len(in.blanks) > 0 && bytes.Contains(arguments, []byte(`""`))
+	if hasBlanks && memory != nil { // The session layer pays for taking params apart, but not arguments.
+		size := len(arguments) + schema.TreeSize(arguments, memory)
+		if err := memory.Reserve(size); err != nil {
+			return nil, err
+		}
+		defer memory.Free(size)
+	}
+	if in.withMeta || hasBlanks {
 		arguments = in.prune(arguments)
 	}
 	options := in.options

@@ -60,7 +60,7 @@ func (in *importedInput) CheckWithin(arguments jsontext.Value, memory schema.Mem
 	}
 	compiled, err := in.compiled()
 	if err != nil && in.verbatim {
-		return arguments, nil
+		return unchecked(arguments, memory)
 	}
 	if err != nil {
 		return nil, err
@@ -70,6 +70,14 @@ func (in *importedInput) CheckWithin(arguments jsontext.Value, memory schema.Mem
 		return arguments, nil
 	}
 	return checked, err
+}
+
+// unchecked returns arguments, once memory has room for the copy that goes to the other server.
+func unchecked(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
+	if memory == nil {
+		return arguments, nil
+	}
+	return arguments, memory.Reserve(len(arguments))
 }
 
 // Redact shows nothing if the schema cannot say which arguments are secret.
