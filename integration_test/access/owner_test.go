@@ -149,6 +149,39 @@ func TestAnOwnerWhoseTokenFailsIsAskedForAnother(t *testing.T) {
 	equal(t, limited.Load(), 0)
 }
 
+func TestAStreamGetsNoTaskAfterAMountedServerRefusesItsToken(t *testing.T) {
+	for _, revoke := range []bool{false, true} {
+		var revoked atomic.Bool
+		verifier := middleware.VerifierFunc(func(context.Context, string) (*pipeline.Caller, error) {
+			if revoked.Load() {
+				return nil, middleware.ErrInvalidToken
+			}
+			return acme, nil
+		})
+		outer, inner, finish := newServer(t), newServer(t, middleware.Auth(middleware.AuthOptions{Verifier: verifier})), make(chan none)
+		inner.MustAdd(handlers.Tool[none, string]{Name: "task", Task: handlers.TaskRequired, Func: func(context.Context, none) (string, error) {
+			<-finish
+			return "the result", nil
+		}})
+		outer.Mount("in_", inner)
+		to := wire.Endpoint{URL: wiretest.Serve(t, outer).URL}
+		id := post(t, to, "acme", withTasks(protocol.MethodCallTool, object{"name": "in_task"})).Message().Get("result", "taskId")
+		stream := post(t, to, "acme", withTasks(protocol.MethodListen, object{"notifications": object{"taskIds": []string{id}}}))
+		has(t, stream.Message(), "acknowledged", id)
+		revoked.Store(revoke)
+		close(finish)
+		last := stream.Message()
+		for last.Get("params", "status") == "working" {
+			last = stream.Message()
+		}
+		if revoke {
+			has(t, last, "error", "!the result")
+		} else {
+			has(t, last, "the result")
+		}
+	}
+}
+
 func TestATaskThatNobodyCouldOwnIsRefused(t *testing.T) {
 	outer, inner := newServer(t), newServer(t, middleware.ForMethods(tokenAuth, protocol.MethodCallTool))
 	task := says("task", "the result")

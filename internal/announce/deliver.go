@@ -111,6 +111,7 @@ func (l *listener) deliverLog(review *catalog.Review, n *notice) error {
 }
 
 func (l *listener) deliverTask(id string) error {
+	catalog.RouteOf(l.req).IdentifyAgain(l.ctx)
 	task, free, err := l.hub.Tasks.Load(l.ctx, l.req, id)
 	defer free()
 	if errors.Is(err, protocol.ErrTaskNotFound) {

@@ -29,9 +29,20 @@ func (r *Route) Identify(ctx context.Context) {
 		return
 	}
 	r = r.outermost()
-	if r.req.Caller() != nil || r.state().identity != nil || !r.MayGainCaller() {
-		return
+	if r.req.Caller() == nil && r.state().identity == nil && r.MayGainCaller() {
+		r.identify(ctx)
 	}
+}
+
+// IdentifyAgain repeats what [Route.Identify] has asked, because the token of a stream may have expired or been revoked.
+func (r *Route) IdentifyAgain(ctx context.Context) {
+	r = r.outermost()
+	if r.identified() != nil {
+		r.identify(ctx)
+	}
+}
+
+func (r *Route) identify(ctx context.Context) {
 	found := new(identity)
 	r.identifyInMounts(ctx, found)
 	r.update(func(g *gathered) { g.identity = found })
