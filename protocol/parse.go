@@ -200,8 +200,9 @@ func readArray[T any](p *resultParser, read func(*resultParser) T) []T {
 	for range p.Elements() {
 		if n := len(elements); n == cap(elements) && n > 0 {
 			// Make room for as many more as the rest of the message could hold, if they are like those so far.
-			const fastestGrowth = 32
-			elements = slices.Grow(elements, min(p.Left()/max((p.Offset()-start)/n, 1), fastestGrowth*n))
+			const shortestElement, fastestGrowth = 16, 32
+			elementBytes := max((p.Offset()-start)/n, shortestElement)
+			elements = slices.Grow(elements, min(p.Left()/elementBytes, fastestGrowth*n))
 		}
 		elements = append(elements, read(p))
 	}

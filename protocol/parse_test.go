@@ -3,6 +3,7 @@ package protocol_test
 import (
 	"bytes"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/mcpipe/mcpipe/internal/decode"
@@ -44,4 +45,17 @@ func FuzzParseWith(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestRoomForBlocksIsInProportionToTheMessage(t *testing.T) {
+	for blocks := 1; blocks < 50_000; blocks *= 3 {
+		data := []byte(`{"content":[` + strings.Repeat("{},", blocks) + `{}],"structuredContent":"` + strings.Repeat("a", 1<<18) + `"}`)
+		result, err := protocol.ParseResult(protocol.MethodCallTool, data)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if room := cap(result.(*protocol.CallToolResult).Content); room > 2*blocks+len(data)/10 {
+			t.Errorf("%d blocks in %d bytes have room for %d", blocks, len(data), room)
+		}
+	}
 }
