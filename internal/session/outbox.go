@@ -38,7 +38,7 @@ type outbox struct {
 	pushedBytes int         // queued by push since the queue was last below its limit
 	written     int         // messages in all
 	writing     bool        // some goroutine is the writer
-	writeDue    atomic.Bool // that is whoever clears this first; it needs no lock
+	writeDue    atomic.Bool // whoever clears this becomes that writer; mu does not guard it
 	err         error
 	timeout     time.Duration // for one write; zero is none
 	watchdog    *time.Timer   // enforces the timeout
