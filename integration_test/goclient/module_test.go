@@ -3,6 +3,7 @@ package goclient
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -83,13 +84,27 @@ func proxyFor(t *testing.T, repo string) string {
 	return "file://" + filepath.ToSlash(proxy)
 }
 
+// aroundREADME makes a program of the README's server, given the module's path and that code.
+const aroundREADME = `package main
+
+import (
+	"context"
+
+	"%[1]s"
+	"%[1]s/handlers"
+)
+
+%[2]s
+func main() { _ = newServer().ServeStdio(context.Background()) }
+`
+
 // TestImportFromOutside builds the README's server in a module of its own, with an
 // empty module cache. Its other dependencies come from this machine's own cache.
 func TestImportFromOutside(t *testing.T) {
 	repo := snapshot(t)
 	readme, err := os.ReadFile(filepath.Join(repo, "README.md"))
 	must(t, err)
-	block := regexp.MustCompile("(?ms)^```go\n(.*?)^```").FindSubmatch(readme)
+	block := regexp.MustCompile("(?ms)^```go[^\n]*\n(.*?)^```").FindSubmatch(readme)
 	if block == nil {
 		t.Fatal("README.md has no Go block")
 	}
@@ -104,7 +119,7 @@ func TestImportFromOutside(t *testing.T) {
 			dir := t.TempDir()
 			// With -trimpath, the build cache serves a module cache in any place.
 			env = append(env, "GOMODCACHE="+t.TempDir(), "GOFLAGS=-modcacherw -trimpath", "GOSUMDB=off", "GOWORK=off")
-			put(t, filepath.Join(dir, "main.go"), block[1])
+			put(t, filepath.Join(dir, "main.go"), fmt.Appendf(nil, aroundREADME, release.Path, block[1]))
 			goIn(t, dir, env, "mod", "init", "example.com/greeter")
 			goIn(t, dir, env, "get", release.Path)
 			goIn(t, dir, env, "build", "-o", "greeter")
