@@ -43,7 +43,18 @@ func (c *Call) clientIsGone() bool { return c.outlivesClient() && c.values.Err()
 func (c *Call) watchClient() {
 	already := c.watched.Swap(true)
 	if !already {
-		context.AfterFunc(c.values.Context, c.awaitCollection)
+		stop := context.AfterFunc(c.values.Context, c.awaitCollection)
+		c.get().stopWatching.Store(&stop)
+	}
+}
+
+// stopWatchingClient spares a call that has ended the goroutine of awaitCollection.
+func (c *Call) stopWatchingClient() {
+	if !c.watched.Load() {
+		return
+	}
+	if stop := c.get().stopWatching.Load(); stop != nil {
+		(*stop)()
 	}
 }
 
