@@ -36,8 +36,8 @@ func allGroups() []group {
 	var (
 		smallHTTP  = row{name: "call/http", work: small, floor: true, goal: 5}
 		smallWS    = row{name: "call/ws", work: small.session(overWebSocket), floor: true, goal: 4}
-		smallStdio = row{name: "call/stdio", work: small.session(overStdio), floor: true, goal: 6}
-		largeHTTP  = row{name: "text-1MB/http", work: large, goal: 10}
+		smallStdio = row{name: "call/stdio", work: small.session(overStdio), floor: true, goal: 8}
+		largeHTTP  = row{name: "text-1MB/http", work: large, goal: 13}
 	)
 	return []group{
 		{name: "standard", rows: []row{
@@ -45,14 +45,14 @@ func allGroups() []group {
 			{name: "call/http-session", work: small.session(overHTTP), floor: true, goal: 3.2},
 			smallWS,
 			smallStdio,
-			{name: "call/stdio-stateless", work: small.stateless(overStdio), floor: true, goal: 6},
-			{name: "records-in/http", work: recordsIn(1000), goal: 10},
-			{name: "records-out/http", work: recordsOut(1000), goal: 3},
+			{name: "call/stdio-stateless", work: small.stateless(overStdio), floor: true, goal: 11},
+			{name: "records-in/http", work: recordsIn(1000), goal: 12},
+			{name: "records-out/http", work: recordsOut(1000), goal: 6},
 			largeHTTP,
-			{name: "list-filtered/http", work: listFiltered(1000), goal: 100},
-			{name: "call-filtered/http", work: small.with("-tools", "1000", "-filter"), floor: true, goal: 5},
-			{name: "read-template/http", work: readTemplate(1000), floor: true, goal: 20},
-			{name: "prompt/http", work: prompt, floor: true, goal: 4},
+			{name: "list-filtered/http", work: listFiltered(1000), goal: 130},
+			{name: "call-filtered/http", work: small.with("-tools", "1000", "-filter"), floor: true, goal: 5.5},
+			{name: "read-template/http", work: readTemplate(1000), floor: true, goal: 23},
+			{name: "prompt/http", work: prompt, floor: true, goal: 4.5},
 			{name: "idle-KiB/http-session", work: idle(overHTTP), goal: 1.25},
 			{name: "idle-KiB/ws", work: idle(overWebSocket), goal: 2},
 		}},
@@ -63,9 +63,9 @@ func allGroups() []group {
 			{name: "schema-records/http", work: schemaRecordsIn(1000), goal: 2.5},
 			{name: "rejected/http", work: rejected(), goal: 2},
 			{name: "coerced/http", work: coerced},
-			{name: "blob-5MB/http", work: blob(5_000_000), goal: 2},
-			{name: "nested/http", work: nested(200), goal: 2},
-			{name: "maps/http", work: mapHeavy(200), goal: 2},
+			{name: "blob-5MB/http", work: blob(5_000_000), goal: 5},
+			{name: "nested/http", work: nested(200), goal: 5},
+			{name: "maps/http", work: mapHeavy(200), goal: 5},
 			{name: "initialize/http-session", work: initialize.by(cpuPerRequest), goal: 2},
 			{name: "update-5000/http-session", work: update(5000), floor: true, goal: 1},
 			{name: "burst-10/http-session", work: burst(10), goal: 2},
@@ -86,10 +86,10 @@ func allGroups() []group {
 			smallHTTP,
 			{name: "call/sse", work: small.session(overSSE), goal: 2},
 			smallWS,
-			{name: "text-1MB/stdio", work: large.session(overStdio), goal: 2},
+			{name: "text-1MB/stdio", work: large.session(overStdio), goal: 5},
 			largeHTTP,
-			{name: "text-1MB/sse", work: large.session(overSSE), goal: 2},
-			{name: "text-1MB/ws", work: large.session(overWebSocket), goal: 2},
+			{name: "text-1MB/sse", work: large.session(overSSE), goal: 5},
+			{name: "text-1MB/ws", work: large.session(overWebSocket), goal: 5},
 		}},
 		{name: "two-cores", rows: []row{
 			{name: "p99/http", work: small.by(latencyP99), floor: true, goal: 2},
