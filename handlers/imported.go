@@ -55,7 +55,7 @@ func (in *importedInput) Check(arguments jsontext.Value) (jsontext.Value, error)
 }
 
 func (in *importedInput) CheckWithin(arguments jsontext.Value, memory schema.Memory) (jsontext.Value, error) {
-	if arguments.Kind() != jsontext.KindBeginObject && encode.OrNil(arguments) == nil {
+	if encode.OrNil(arguments) == nil {
 		arguments = jsontext.Value("{}")
 	}
 	compiled, err := in.compiled()

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
@@ -24,17 +23,12 @@ func appKey(uri string) string {
 }
 
 // toolsWithApp returns the tools whose app has that [appKey].
-func (u *upstream) toolsWithApp(ctx context.Context, key string) ([]*item, error) {
-	for _, maxAge := range [...]time.Duration{maxAgeIfFound, maxAgeIfMissing} {
-		l, err := u.list(ctx, pipeline.KindTool, maxAge)
-		if err != nil {
-			return nil, err
-		}
-		if tools := l.byApp[key]; tools != nil {
-			return tools, nil
-		}
-	}
-	return nil, nil
+func (u *upstream) toolsWithApp(ctx context.Context, key string) (tools []*item, err error) {
+	err = u.search(ctx, pipeline.KindTool, func(l *list) bool {
+		tools = l.byApp[key]
+		return tools != nil
+	})
+	return tools, err
 }
 
 // withTools returns the entry of a resource. If that is an app, the entry is a copy that

@@ -40,17 +40,23 @@ func (p *Proxy) Find(ctx context.Context, kind pipeline.Kind, name string) (*pip
 	return fallback, nil
 }
 
-func (u *upstream) find(ctx context.Context, kind pipeline.Kind, name string) (*item, error) {
+func (u *upstream) find(ctx context.Context, kind pipeline.Kind, name string) (it *item, err error) {
+	err = u.search(ctx, kind, func(l *list) bool {
+		it = l.find(name)
+		return it != nil
+	})
+	return it, err
+}
+
+// search gives found the upstream's list, and a newer one if it reports false for that.
+func (u *upstream) search(ctx context.Context, kind pipeline.Kind, found func(*list) bool) error {
 	for _, maxAge := range [...]time.Duration{maxAgeIfFound, maxAgeIfMissing} {
 		l, err := u.list(ctx, kind, maxAge)
-		if err != nil {
-			return nil, err
-		}
-		if it := l.find(name); it != nil {
-			return it, nil
+		if err != nil || found(l) {
+			return err
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // list returns the upstream's list for the request of ctx.

@@ -157,3 +157,9 @@ func Base64(value jsontext.Value) ([]byte, error) {
 	}
 	return base64.RawStdEncoding.DecodeString(toStandardBase64.Replace(string(text))) // which skips line breaks
 }
+
+// MostValues returns a number that the values nested in a JSON text do not exceed.
+// It is much quicker than parsing.
+func MostValues(data []byte) int {
+	return bytes.Count(data, []byte(",")) + bytes.Count(data, []byte("[")) + bytes.Count(data, []byte("{"))
+}

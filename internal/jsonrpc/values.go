@@ -1,12 +1,11 @@
 package jsonrpc
 
-import "bytes"
+import (
+	"bytes"
 
-// MostValues returns a number that the values nested in a JSON text do not exceed,
-// counting those of JSON inside its strings. It is much quicker than parsing.
-func MostValues(data []byte) (count int) {
-	for _, mark := range [...]string{",", "[", "{", `\u`} {
-		count += bytes.Count(data, []byte(mark))
-	}
-	return count
-}
+	"github.com/mcpipe/mcpipe/internal/decode"
+)
+
+// MostValues is [decode.MostValues] that also counts the values of JSON inside
+// strings, where an escape may stand for a comma or a bracket.
+func MostValues(data []byte) int { return decode.MostValues(data) + bytes.Count(data, []byte(`\u`)) }

@@ -1,10 +1,10 @@
 package schema
 
 import (
-	"bytes"
 	"reflect"
 	"sync"
 
+	"github.com/mcpipe/mcpipe/internal/decode"
 	"github.com/mcpipe/mcpipe/internal/encode"
 )
 
@@ -49,7 +49,7 @@ func (p *sizePlan) mostValues(data []byte) int {
 	if p.flat {
 		return 1 + len(p.root.fields)
 	}
-	return 1 + bytes.Count(data, []byte(",")) + bytes.Count(data, []byte("[")) + bytes.Count(data, []byte("{"))
+	return 1 + decode.MostValues(data)
 }
 
 // A layout says what a JSON value allocates when it is decoded into one Go type.
