@@ -244,13 +244,8 @@ type requestContext struct {
 }
 
 func (c *requestContext) Value(key any) any {
-	switch key.(type) {
-	case wiring.RequestKey:
+	if key == (wiring.RequestKey{}) {
 		return &c.route.req
-	case wiring.PresetKey:
-		if c == &c.route.context && c.route.outer == nil { // The request has looked it up already.
-			return wiring.Of(&c.route.req).Preset
-		}
 	}
 	first, second := c.Context, c.route.server.Values
 	if c.serverFirst {

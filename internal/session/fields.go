@@ -109,7 +109,7 @@ func (s *Session) setFields(ctx context.Context, changes map[string]string, unle
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.fields, s.fieldBytes = fields, sizeOfFields(fields)
+	s.fields = fields
 	return nil
 }
 
@@ -128,15 +128,14 @@ func (s *Session) readFields(ctx context.Context) error {
 	defer s.recordMu.RUnlock()
 	s.mu.Lock()
 	s.readsStarted++
-	number, knownBytes := s.readsStarted, s.fieldBytes
+	number := s.readsStarted
 	s.mu.Unlock()
 
 	fields, err := s.layer.records.renew(ctx, s.id)
 	if err != nil {
 		return err
 	}
-	size := sizeOfFields(fields)
-	if size != knownBytes { // Another replica has changed them.
+	if sizeOfFields(fields) != sizeOfFields(s.allFields()) { // Another replica has changed them.
 		if err := s.layer.table.resize(s, fields); err != nil {
 			return cmp.Or(s.endReason(), err)
 		}
@@ -144,7 +143,7 @@ func (s *Session) readFields(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if number > s.readAdopted {
-		s.fields, s.fieldBytes, s.readAdopted = fields, size, number
+		s.fields, s.readAdopted = fields, number
 	}
 	return nil
 }

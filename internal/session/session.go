@@ -47,7 +47,6 @@ type Session struct {
 
 	mu           sync.Mutex
 	fields       map[string]string // replaced, never changed
-	fieldBytes   int               // the size of fields as they were last read or changed
 	readsStarted int               // numbers the reads of the record
 	readAdopted  int               // the number of the read that fields came from
 	uris         map[string]bool   // the subscriptions of a session that is not stored
