@@ -63,3 +63,24 @@ func TestCustomTransportHasAWriteTimeoutWhateverItsName(t *testing.T) {
 		})
 	}
 }
+
+// slowClose is a stream whose Close returns a moment after its Read has failed.
+type slowClose struct{ net.Conn }
+
+func (c slowClose) Close() error {
+	err := c.Conn.Close()
+	time.Sleep(time.Second)
+	return err
+}
+
+func TestServeConnReturnsWhyItHungUp(t *testing.T) {
+	inBubble(t, mcpipe.Options{}, func(t *testing.T, s *site) {
+		near, far := net.Pipe()
+		go func() { _, _ = io.WriteString(near, ping+"\n") }() // The reply is never read.
+		err := s.ServeConn(t.Context(), transport.Lines("slow", slowClose{far}))
+		if !errors.Is(err, wiring.ErrSlowConsumer) {
+			t.Errorf("ServeConn returned %v, which is not why it hung up", err)
+		}
+		pass(time.Second)
+	})
+}

@@ -82,8 +82,11 @@ func (s *Session) closeIfDrained() {
 	}()
 }
 
-// abort refuses new calls, and cancels those that run.
+// abort refuses new calls, and cancels those that run, because the session's one stream has closed.
 func (s *Session) abort(reason error) {
+	s.mu.Lock()
+	s.streamErr = reason
+	s.mu.Unlock()
 	s.refuseNewCalls(reason)
 	s.calls.cancel(everyCall, reason)
 }
@@ -95,6 +98,7 @@ func (s *Session) Close(reason error) {
 		s.mu.Unlock()
 		return
 	}
+	reason = cmp.Or(s.streamErr, reason)
 	stream, replays := s.stream, s.replays
 	s.closed, s.ending, s.replays = true, reason, nil
 	s.mu.Unlock()

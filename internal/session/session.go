@@ -53,6 +53,7 @@ type Session struct {
 	stream       *stream
 	replays      []*Replay
 	ending       error // why the session is draining or closed
+	streamErr    error // why its one stream has closed; that comes before any error that hanging up causes
 	awaitsOthers bool  // it is draining, and other replicas may still run its calls
 	closed       bool
 }
