@@ -190,3 +190,23 @@ func TestATaskThatNobodyCouldOwnIsRefused(t *testing.T) {
 	outer.Mount("in_", inner)
 	has(t, call(t, signIn(t, outer, "acme"), "in_task", nil), "for every method", "!the result")
 }
+
+func TestAQuestionBelongsToACallerThatOnlyCallsHave(t *testing.T) {
+	outer, inner := newServer(t, middleware.Confirm), newServer(t, middleware.ForMethods(tokenAuth, protocol.MethodCallTool))
+	inner.MustAdd(handlers.Tool[none, string]{Name: "ask", Annotations: protocol.ToolAnnotations{Destructive: new(true)},
+		Func: func(ctx context.Context, _ none) (string, error) {
+			err := handlers.Ask(ctx, &handlers.Form[struct{ Name string }]{Message: "Who?"})
+			return "the result for " + tenantOf(ctx), err
+		}})
+	outer.Mount("in_", inner)
+	to := wire.Endpoint{URL: wiretest.Serve(t, outer).URL}
+	message := wire.Encode(wire.Stateless, "1", protocol.MethodCallTool, object{"name": "in_ask"})
+	for _, content := range []object{{"confirm": true}, {"Name": "x"}} { // Confirm asks first, and then the function
+		asked := post(t, to, "acme", message).Message()
+		key := strings.Split(asked.Get("result", "inputRequests"), `"`)[1]
+		message = wire.Encode(wire.Stateless, "1", protocol.MethodCallTool, object{"name": "in_ask", "requestState": asked.Get("result", "requestState"),
+			"inputResponses": object{key: object{"action": "accept", "content": content}}})
+		has(t, post(t, to, "globex", message).Rest(), "requestState", "!the result", "!Who?")
+	}
+	has(t, post(t, to, "acme", message).Rest(), "the result for acme")
+}

@@ -79,11 +79,12 @@ func (r *Route) identified() *identity {
 }
 
 // Owner returns the owner of what the request creates. That is the key of its
-// caller, or else the keys that [Route.Identify] has found, one after another.
+// caller, or else the keys that [Route.Identify] has found, one after another,
+// and then that of a caller whom it has missed.
 func (r *Route) Owner() string {
 	r = r.outermost()
 	if found := r.identified(); found != nil {
-		return strings.Join(found.keys, "")
+		return strings.Join(found.keys, "") + r.missedCaller(found).Key()
 	}
 	return r.req.Caller().Key()
 }
@@ -133,16 +134,24 @@ func (r *Route) claimSession(ctx context.Context) error {
 func (r *Route) TaskOwner(ctx context.Context) (string, error) {
 	r = r.outermost()
 	r.Identify(ctx)
-	found := r.identified()
-	for inner := r.inner.Load(); found != nil && inner != nil; inner = inner.inner.Load() {
+	if found := r.identified(); found != nil && r.missedCaller(found) != nil {
+		return "", cmp.Or(found.failure, misuse("a mounted server whose tools are tasks must establish its caller for every method"))
+	}
+	return r.Owner(), nil
+}
+
+// missedCaller returns the caller that a mounted server has established on the way to
+// the request's item, if it did not do so for [pipeline.MethodIdentify]. Otherwise it is nil.
+func (r *Route) missedCaller(found *identity) *pipeline.Caller {
+	for inner := r.inner.Load(); inner != nil; inner = inner.inner.Load() {
 		caller := inner.req.Caller()
 		if caller == nil {
 			continue
 		}
-		if !slices.Contains(found.keys, caller.Key()) {
-			return "", cmp.Or(found.failure, misuse("a mounted server whose tools are tasks must establish its caller for every method"))
+		if slices.Contains(found.keys, caller.Key()) {
+			return nil
 		}
-		break
+		return caller
 	}
-	return r.Owner(), nil
+	return nil
 }
