@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/schema"
 	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -63,8 +63,6 @@ type Keywords = map[string]any
 // A Wrapper is typed middleware for one tool.
 type Wrapper[In, Out any] = func(next Func[In, Out]) Func[In, Out]
 
-const toolNameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
-
 func (t Tool[In, Out]) ownName() string { return t.Name }
 
 func (t Tool[In, Out]) build(s scope) ([]*entry, error) {
@@ -73,8 +71,8 @@ func (t Tool[In, Out]) build(s scope) ([]*entry, error) {
 
 func (t Tool[In, Out]) entry(s scope) (*entry, error) {
 	name := s.prefix + t.Name
-	if t.Name == "" || len(name) > 128 || strings.TrimLeft(name, toolNameCharacters) != "" {
-		return nil, errors.New("a name has 1 to 128 letters, digits and _ - . /")
+	if t.Name == "" || !catalog.IsToolName(name) {
+		return nil, catalog.ErrToolName
 	}
 	if t.Func == nil {
 		return nil, errNoFunc

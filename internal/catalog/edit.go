@@ -32,6 +32,8 @@ func checkEdit(edit pipeline.Edit) error {
 		return Faultf("an edit has the unknown kind %q", edit.Kind)
 	case edit.Name != "" && edit.Item == "":
 		return Faultf("the edit that gives the name %q needs an Item", edit.Name)
+	case edit.Name != "" && edit.Kind == pipeline.KindTool && !IsToolName(edit.Name):
+		return Faultf("an edit renames the tool %q to %q: %w", edit.Item, edit.Name, ErrToolName)
 	case !TakesPrefix(edit.Kind, edit.Item) && (edit.Name != "" || len(edit.Arguments) > 0):
 		return Faultf("an edit of the %s %q can change only its Title and Description", edit.Kind, edit.Item)
 	}
