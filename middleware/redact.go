@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -24,8 +27,10 @@ import (
 //		return emailAddress.ReplaceAllString(text, "[address]")
 //	})
 //
-// edit gets each string by itself, unescaped, also from JSON inside a text. It
-// does not get numbers, binary data, schemas, or the protocol's own words and ids.
+// edit gets each string by itself, unescaped, also from JSON inside a text, and a
+// URI without its percent escapes. It does not get numbers, binary data, schemas,
+// cursors, or the protocol's own words and ids. Where it gives several members of
+// an object one name, the later ones get a number after it.
 func Redact(edit func(req *pipeline.Request, text string) string) pipeline.Middleware {
 	key := new(redactKey)
 	return func(next pipeline.Handler) pipeline.Handler {
@@ -89,6 +94,7 @@ type redactor func(text string) string
 func (r redactor) editJSON(data []byte, ownData, own bool) ([]byte, error) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
 	edited, copied := make([]byte, 0, len(data)), 0
+	names := map[int]memberNames{} // of the open objects, by their depth
 	for {
 		if decoder.PeekKind() != jsontext.KindString {
 			if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) {
@@ -98,8 +104,12 @@ func (r redactor) editJSON(data []byte, ownData, own bool) ([]byte, error) {
 			}
 			continue
 		}
-		kind, length := decoder.StackIndex(decoder.StackDepth())
+		depth := decoder.StackDepth()
+		kind, length := decoder.StackIndex(depth)
 		isName := kind == jsontext.KindBeginObject && length%2 == 0
+		if isName && length == 0 {
+			names[depth] = memberNames{}
+		}
 		quoted, err := decoder.ReadValue()
 		if err != nil {
 			return nil, err
@@ -109,11 +119,29 @@ func (r redactor) editJSON(data []byte, ownData, own bool) ([]byte, error) {
 		if !own && !isText(decoder.StackPointer(), isName, ownData) {
 			continue
 		}
-		if changed := r.editText(text); changed != text {
+		changed := r.editText(text)
+		if isName {
+			changed = names[depth].add(changed)
+		}
+		if changed != text {
 			edited = encode.AppendString(append(edited, data[copied:start]...), changed)
 			copied = end
 		}
 	}
+}
+
+// memberNames counts how often each name has been wanted in one object.
+type memberNames map[string]int
+
+// add returns name, with a number after it if the object has that name already.
+func (m memberNames) add(name string) string {
+	unique := name
+	for m[unique] > 0 {
+		m[name]++
+		unique = name + " " + strconv.Itoa(m[name])
+	}
+	m[unique] = 1
+	return unique
 }
 
 // isText reports whether the string at a place in an MCP message is for people or models.
@@ -135,7 +163,7 @@ func isText(at jsontext.Pointer, isName, ownData bool) bool {
 }
 
 // editText edits a text that is itself JSON string by string, so that it stays
-// JSON, and so that its escapes hide nothing.
+// JSON, and so that its escapes hide nothing. Nor do the escapes of a URI.
 func (r redactor) editText(text string) string {
 	trimmed := strings.TrimSpace(text)
 	if (strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[")) && jsontext.Value(trimmed).IsValid() {
@@ -143,5 +171,19 @@ func (r redactor) editText(text string) string {
 			return string(edited)
 		}
 	}
+	if plain, ok := unescapeURI(text); ok {
+		if edited := r(plain); edited != plain {
+			return edited
+		}
+	}
 	return r(text)
+}
+
+// unescapeURI reports false unless text looks like a URI and has percent escapes.
+func unescapeURI(text string) (string, bool) {
+	if !strings.Contains(text, "%") || !strings.Contains(text, ":") || strings.ContainsFunc(text, unicode.IsSpace) {
+		return "", false
+	}
+	plain, err := url.PathUnescape(text)
+	return strings.ToValidUTF8(plain, "\uFFFD"), err == nil
 }

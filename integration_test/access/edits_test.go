@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -276,4 +277,49 @@ func TestAnEditBeforeAuthFollowsTheCaller(t *testing.T) {
 	srv := newServer(t, ownTenant, tokenAuth)
 	srv.MustAdd(searching("find", func(in struct{ Tenant string }) string { return in.Tenant })...)
 	has(t, call(t, signIn(t, srv, "acme"), "find", nil), "in acme")
+}
+
+var anAddress = regexp.MustCompile(`[\w.]+@[\w.]+`)
+
+var noAddresses = middleware.Redact(func(_ *pipeline.Request, text string) string {
+	return anAddress.ReplaceAllString(text, "[address]")
+})
+
+func TestRedactKeepsEveryMemberOfAnObject(t *testing.T) {
+	const counts = `{"a@x.io":{"c@x.io":1},"[address] 2":{},"b@x.io":{"d@x.io":2},"[address]":{}}`
+	const want = `{"[address]":{"[address]":1},"[address] 2":{},"[address] 3":{"[address]":2},"[address] 4":{}}`
+	srv := newServer(t, noAddresses)
+	srv.MustAdd(handlers.Tool[none, *protocol.CallToolResult]{Name: "counts", Func: func(context.Context, none) (*protocol.CallToolResult, error) {
+		return &protocol.CallToolResult{Content: []protocol.Content{protocol.Text(counts)}, StructuredContent: []byte(counts)}, nil
+	}})
+	mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
+		result, err := mcptest.Connect(t, srv, mcptest.Options{Version: v}).CallTool(t.Context(), "counts", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, string(result.StructuredContent), want)
+		equal(t, result.Content[0].Text, want)
+	})
+}
+
+func TestRedactSeesThroughTheEscapesOfAURI(t *testing.T) {
+	type vars struct {
+		Name string `json:"name"`
+	}
+	srv := newServer(t, noAddresses)
+	srv.MustAdd(handlers.Template[vars, string]{URI: "user://{name}",
+		Func: func(context.Context, vars) (string, error) { return "", nil },
+		List: func(_ context.Context, page handlers.Page[vars]) ([]handlers.Listed[vars], error) {
+			if !page.First {
+				return nil, nil
+			}
+			return []handlers.Listed[vars]{{Vars: vars{"ann@x.io"}}, {Vars: vars{"the team"}}}, nil
+		}})
+	c := mcptest.Connect(t, srv)
+	has(t, reply(t.Context(), c.Client, protocol.MethodListResources, nil), "user://[address]", "user://the%20team", "!x.io")
+}
+
+func TestAnEditCannotGiveAToolAnInvalidName(t *testing.T) {
+	got := mcptest.Through(t.Context(), editing(pipeline.Edit{Item: "find", Name: "find in Acme"}), mcptest.Request{Method: protocol.MethodListTools})
+	has(t, got.Err, `"find in Acme"`, "letters, digits")
 }
