@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/mcpipe/mcpipe/internal/share"
@@ -17,13 +18,44 @@ const unresumableGrace = 5 * time.Second
 
 var errAbandoned = errors.New("the client has gone, and has not resumed the request's stream")
 
-// Done implements [context.Context]. Watching the client costs as much as
-// parsing a small call, so it starts only once the call could notice its end.
+// watchDelay is how long a call waits before its client is watched. Watching costs
+// as much as parsing a small call, and most calls have ended by then.
+const watchDelay = 100 * time.Millisecond
+
+// Done implements [context.Context]. The client is watched only once the call could notice its end.
 func (c *Call) Done() <-chan struct{} {
-	if c.outlivesClient() {
-		c.watchClient()
+	if c.outlivesClient() && !c.watched.Load() {
+		c.layer.unwatched.add(c.session)
 	}
 	return c.lazyCancelContext.Done()
+}
+
+// unwatchedSessions are those in which a call has begun to wait within the last watchDelay.
+type unwatchedSessions struct {
+	mu       sync.Mutex
+	sessions map[*Session]bool
+}
+
+func (u *unwatchedSessions) add(s *Session) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.sessions == nil {
+		u.sessions = map[*Session]bool{}
+		time.AfterFunc(watchDelay, u.watchClients)
+	}
+	u.sessions[s] = true
+}
+
+func (u *unwatchedSessions) watchClients() {
+	u.mu.Lock()
+	sessions := u.sessions
+	u.sessions = nil
+	u.mu.Unlock()
+	for s := range sessions {
+		for _, c := range s.calls.matching((*Call).outlivesClient) {
+			c.watchClient()
+		}
+	}
 }
 
 // Err implements [context.Context].
@@ -43,18 +75,7 @@ func (c *Call) clientIsGone() bool { return c.outlivesClient() && c.values.Err()
 func (c *Call) watchClient() {
 	already := c.watched.Swap(true)
 	if !already {
-		stop := context.AfterFunc(c.values.Context, c.awaitCollection)
-		c.get().stopWatching.Store(&stop)
-	}
-}
-
-// stopWatchingClient spares a call that has ended the goroutine of awaitCollection.
-func (c *Call) stopWatchingClient() {
-	if !c.watched.Load() {
-		return
-	}
-	if stop := c.get().stopWatching.Load(); stop != nil {
-		(*stop)()
+		context.AfterFunc(c.values.Context, c.awaitCollection)
 	}
 }
 

@@ -212,7 +212,6 @@ func (c *Call) serve() (pipeline.Result, error) {
 // end cancels the call's context, and undoes register.
 func (c *Call) end() {
 	c.finish()
-	c.stopWatchingClient()
 	c.memory.release()
 	if !c.begun {
 		return

@@ -37,6 +37,7 @@ type Layer struct {
 	replicas replicas
 
 	sessionlessCalls callList
+	unwatched        unwatchedSessions
 	replays          share.Pool[*Replay] // by the bytes of their events
 
 	draining atomic.Bool

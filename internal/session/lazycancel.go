@@ -18,8 +18,6 @@ type lazyCancelContext struct {
 type cancelContext struct {
 	context.Context
 	cancel context.CancelCauseFunc
-	// stopWatching is set by [Call.watchClient]. It is here because few calls need it.
-	stopWatching atomic.Pointer[func() bool]
 }
 
 // get returns the real context, and creates it if need be.
