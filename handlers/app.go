@@ -128,7 +128,7 @@ func (a *App) attach(s scope, tool *entry, own common) error {
 }
 
 // withText gives text to a result that has none, for the model and for hosts that show no apps.
-func withText(tool pipeline.Handler) pipeline.HandlerFunc {
+func withText(tool pipeline.Handler) freshFunc {
 	isText := func(c protocol.Content) bool { return c.Type == protocol.ContentText && c.Text != "" }
 	return func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
 		result, err := tool.ServeMCP(ctx, req)

@@ -122,15 +122,21 @@ type common struct {
 	use      []pipeline.Middleware
 }
 
+// A freshFunc is a [pipeline.FreshHandler]. Its result shares no memory with another.
+type freshFunc func(context.Context, *pipeline.Request) (pipeline.Result, error)
+
+func (f freshFunc) ServeMCP(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+	return f(ctx, req)
+}
+
+func (freshFunc) ReturnsFreshResults() {}
+
 // newEntry returns an entry that serves with serve, inside all its middleware.
-// serve must return a result that shares no memory with another.
-func (s scope) newEntry(kind pipeline.Kind, name string, c common, serve pipeline.HandlerFunc) *entry {
+func (s scope) newEntry(kind pipeline.Kind, name string, c common, serve freshFunc) *entry {
 	e := &entry{item: pipeline.Item{Kind: kind, Name: name, Tags: slices.Concat(s.tags, c.tags), Metadata: maps.Clone(c.metadata)}}
 	e.Item, e.Handler = &e.item, serve
-	w := wiring.Of(&e.Entry)
-	w.Fresh = true
 	if use := slices.Concat(s.use, c.use); len(use) > 0 {
-		w.Use = pipeline.Chain(use...)(pipeline.HandlerFunc(catalog.ToFunc))
+		wiring.Of(&e.Entry).Use = pipeline.Chain(use...)(pipeline.HandlerFunc(catalog.ToFunc))
 	}
 	return e
 }

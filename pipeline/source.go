@@ -52,6 +52,14 @@ type Entry struct {
 	entryField
 }
 
+// A FreshHandler is the Handler of an entry that never returns the same memory twice.
+// The result of any other is copied, because middleware may change it.
+type FreshHandler interface {
+	Handler
+	// ReturnsFreshResults only marks the handler. It is never called.
+	ReturnsFreshResults()
+}
+
 // Rounds says what becomes of a tool's handler while a client of the stateless era
 // answers its questions. By default it runs again if the tool is marked read-only
 // or idempotent, and otherwise it waits.

@@ -203,8 +203,6 @@ type serverWires struct {
 type entryWires struct {
 	// Use is the item's own middleware around the way to its Handler, or nil.
 	Use Handler
-	// Fresh says that Handler never returns the same memory twice.
-	Fresh bool
 	// Serial tells apart the definitions that a Mux has had under one name. Others have 0.
 	Serial uint64
 	// Origin is the item as its source gave it, if Item is a changed copy.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -213,6 +214,35 @@ func TestEachCallerGetsItsOwnCopy(t *testing.T) {
 		data, _ := client.Read[[]byte](t.Context(), c.Client, "x://a")
 		got := call(t, c, "x", nil) + reply(t.Context(), c.Client, protocol.MethodGetPrompt, object{"name": "x"}) + string(data)
 		has(t, got, map[*pipeline.Caller]string{acme: "!original", globex: "!edited"}[caller])
+	}
+}
+
+// fixedResult is a source of one tool, whose handler it replaces with one that always returns the same result.
+type fixedResult struct{ result *protocol.CallToolResult }
+
+func (s fixedResult) Find(ctx context.Context, _ pipeline.Kind, name string) (*pipeline.Entry, error) {
+	entry, err := handlers.NewEntry(ctx, says(name, "unused"))
+	if err == nil {
+		entry.Handler = pipeline.HandlerFunc(func(context.Context, *pipeline.Request) (pipeline.Result, error) { return s.result, nil })
+	}
+	return entry, err
+}
+
+func (fixedResult) List(context.Context, pipeline.Kind, string) iter.Seq2[*pipeline.Entry, error] {
+	return func(func(*pipeline.Entry, error) bool) {}
+}
+
+func TestTheResultOfAReplacedHandlerIsCopied(t *testing.T) {
+	srv := newServer(t, around(func(ctx context.Context, req *pipeline.Request, next pipeline.Handler) (pipeline.Result, error) {
+		result, err := next.ServeMCP(ctx, req)
+		if r, ok := result.(*protocol.CallToolResult); ok {
+			r.Content[0].Text += " for " + req.Caller().Subject
+		}
+		return result, err
+	}))
+	srv.Mount("", fixedResult{&protocol.CallToolResult{Content: []protocol.Content{protocol.Text("news")}}})
+	for _, caller := range []*pipeline.Caller{acme, globex} {
+		has(t, call(t, mcptest.Connect(t, srv, mcptest.Options{Caller: caller}), "x", nil), "news for "+caller.Subject)
 	}
 }
 

@@ -277,7 +277,7 @@ func (r *Route) callFunc(ctx context.Context, entry *pipeline.Entry) (pipeline.R
 	} else {
 		result, err = functions.Call(ctx, &r.req, entry.Handler)
 	}
-	if !wiring.Of(entry).Fresh {
+	if _, fresh := entry.Handler.(pipeline.FreshHandler); !fresh {
 		result = protocol.CloneResult(result)
 	}
 	return result, err
