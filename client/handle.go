@@ -21,6 +21,10 @@ func (c *Client) sendToolCall(ctx context.Context, s *session, r request) (Respo
 	if !offersTasks || c.options.NoTasks || !s.version.Stateless() || ctx.Err() != nil {
 		return s.roundTrip(ctx, r)
 	}
+	return c.sendOpenCall(ctx, s, r)
+}
+
+func (c *Client) sendOpenCall(ctx context.Context, s *session, r request) (Response, error) {
 	if report := r.progress; report != nil {
 		r.progress = func(p protocol.ProgressParams) {
 			if ctx.Err() == nil {

@@ -145,14 +145,14 @@ func (s *session) handleCancelled(p jsonrpc.CancelledParams) {
 	}
 }
 
-// waiting returns the pending request with that id, or the zero request.
-func (s *session) waiting(id protocol.ID) request {
+// waiting returns the pending request with that id, or noRequest. It is read-only.
+func (s *session) waiting(id protocol.ID) *request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if m := s.pending[id]; m != nil {
-		return m.request
+		return &m.request
 	}
-	return request{}
+	return &noRequest
 }
 
 func (s *session) handleNotification(r *request, msg *jsonrpc.Message) {

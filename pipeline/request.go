@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
 
+	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/protocol"
 )
@@ -49,6 +50,17 @@ type Params struct {
 	Raw       jsontext.Value // the whole object
 	Arguments jsontext.Value
 	Meta      jsontext.Value
+
+	parsed *jsonrpc.Params
+}
+
+// Rest returns the members other than "name", "uri", "arguments" and "_meta", for a
+// handler that passes the request on. The map is the caller's, and may be nil.
+func (p Params) Rest() map[string]jsontext.Value {
+	if p.parsed == nil {
+		return nil
+	}
+	return p.parsed.Rest()
 }
 
 // Name returns what the client says that the method acts on: the name of a tool
@@ -60,7 +72,7 @@ func (r *Request) Name() string { return wiring.Of(r).Params.Name }
 // [Request.Arguments], which is what the handler gets.
 func (r *Request) Params() Params {
 	p := &wiring.Of(r).Params
-	return Params{Raw: p.Raw, Arguments: p.Arguments, Meta: p.Meta}
+	return Params{Raw: p.Raw, Arguments: p.Arguments, Meta: p.Meta, parsed: p}
 }
 
 // IsControl reports whether the request only steers work that is under way: a

@@ -1,10 +1,8 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +46,9 @@ func (it *item) ServeMCP(ctx context.Context, req *pipeline.Request) (pipeline.R
 	return result, nil
 }
 
+// ReturnsFreshResults implements [pipeline.FreshHandler].
+func (*item) ReturnsFreshResults() {}
+
 func (it *item) isCurrent(ctx context.Context) bool {
 	if it.entry.Kind != pipeline.KindTool {
 		return true
@@ -86,24 +87,19 @@ func (it *item) serve(ctx context.Context, req *pipeline.Request) (result pipeli
 // prepare builds the upstream request from the client's, as middleware has left it.
 func (c *call) prepare() error {
 	req := c.req
-	var params struct {
-		Meta    map[string]jsontext.Value `json:"_meta"`
-		State   ignored                   `json:"requestState"`
-		Answers ignored                   `json:"inputResponses"`
-		// These are set afresh, or are for this server alone.
-		Name      ignored                   `json:"name"`
-		URI       ignored                   `json:"uri"`
-		Arguments ignored                   `json:"arguments"`
-		Task      ignored                   `json:"task"`
-		Unknown   map[string]jsontext.Value `json:",embed"`
-	}
-	if err := json.Unmarshal(withoutLargeArguments(req.Params()), &params); err != nil && !errors.As(err, new(*json.SemanticError)) {
-		return err
-	}
-	c.hasState, c.hasAnswers = bool(params.State), bool(params.Answers)
-	c.Method, c.Params, c.Headers = req.Method, params.Unknown, c.item.entry.Headers
+	params := req.Params()
+	c.Method, c.Params, c.Headers = req.Method, params.Rest(), c.item.entry.Headers
 	c.OnNotification, c.Answer = c.notified, c.ask
-	c.prepareMeta(params.Meta)
+	c.hasState = c.takeParam("requestState")
+	c.hasAnswers = c.takeParam("inputResponses")
+	c.takeParam("task")
+	var meta map[string]jsontext.Value
+	if params.Meta != nil {
+		if err := json.Unmarshal(params.Meta, &meta); err != nil {
+			return err
+		}
+	}
+	c.prepareMeta(meta)
 
 	if req.Method == protocol.MethodReadResource {
 		target, _ := req.Target()
@@ -112,30 +108,17 @@ func (c *call) prepare() error {
 	}
 	arguments, err := req.Arguments()
 	c.Name = c.item.own
-	if req.Params().Arguments != nil || string(arguments) != "{}" {
+	if params.Arguments != nil || string(arguments) != "{}" {
 		c.Arguments = arguments
 	}
 	return err
 }
 
-// withoutLargeArguments returns the params with null for arguments that would take long to parse again.
-func withoutLargeArguments(p pipeline.Params) jsontext.Value {
-	if len(p.Arguments) < 1<<10 {
-		return p.Raw
-	}
-	start := bytes.Index(p.Raw, p.Arguments)
-	if start < 0 || &p.Raw[start] != &p.Arguments[0] { // another member has the same text
-		return p.Raw
-	}
-	return slices.Concat(p.Raw[:start], []byte("null"), p.Raw[start+len(p.Arguments):])
-}
-
-// An ignored value only notes that it was there.
-type ignored bool
-
-func (i *ignored) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	*i = decoder.PeekKind() != jsontext.KindNull
-	return decoder.SkipValue()
+// takeParam removes a member that is for this server alone, and reports whether it had a value.
+func (c *call) takeParam(name string) bool {
+	value := c.Params[name]
+	delete(c.Params, name)
+	return value != nil && value.Kind() != jsontext.KindNull
 }
 
 // prepareMeta replaces the members of _meta that concern only one hop.

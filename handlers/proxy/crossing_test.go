@@ -122,6 +122,13 @@ func TestLargeArgumentsCrossWithTheMembersAroundThem(t *testing.T) {
 	}
 }
 
+func TestMembersForTheGatewayAloneDoNotCross(t *testing.T) {
+	calls := make(chan string, 1)
+	c := dial(t, serve(t, gateway(t, "", proxy.New(oddServer(t, calls)))), client.Options{Version: protocol.V20251125})
+	raw(t, c, protocol.MethodCallTool, `{"name":"odd","uri":"doc://hidden","task":{"ttl":1},"inputResponses":{},"requestState":null,"x-param":null}`)
+	holds(t, <-calls, `{"name":"odd","x-param":null}`)
+}
+
 func TestMiddlewareHoldsForProxiedItems(t *testing.T) {
 	with := func(use ...pipeline.Middleware) (*client.Client, chan string) {
 		calls := make(chan string, 10)

@@ -33,11 +33,12 @@ func (u *upstream) ownerOf(req *pipeline.Request) owner {
 	}
 	o := owner{caller: req.Caller().Key()}
 	if o.caller == "" && req.HTTP != nil {
-		o = anonymousOwner(req.HTTP)
+		var local bool
+		o, local = anonymousOwner(req.HTTP)
 		if info := req.ClientInfo(); info != nil {
 			o.program = info.Name
 		}
-		if !u.TrustAddresses && !isLocal(req.HTTP) {
+		if !u.TrustAddresses && !local {
 			o.request = req.HTTP
 		}
 	}
@@ -52,33 +53,45 @@ func (u *upstream) statelessOwner(req *pipeline.Request) (o owner) {
 	case u.URL != "" && (u.Credentials == nil || req.Caller() == nil): // these requests all look alike upstream
 	case req.Caller() != nil:
 		o.caller = req.Caller().Key()
-	case req.HTTP != nil && (req.ConnectionID == "" || isLocal(req.HTTP)):
-		o = anonymousOwner(req.HTTP)
-	default:
+	case req.HTTP == nil:
 		o.session = req.ConnectionID
+	default:
+		var local bool
+		o, local = anonymousOwner(req.HTTP)
+		if !local && req.ConnectionID != "" {
+			o = owner{session: req.ConnectionID}
+		}
 	}
 	o.stateless = true
 	return o
 }
 
-// forwardingHeaders show that a request has come through a proxy.
-var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Real-Ip", "Via"}
-
 // distinguishingHeaders differ between clients, though nothing here has checked them.
-var distinguishingHeaders = append([]string{"Authorization", "X-Api-Key", "Origin", "User-Agent"}, forwardingHeaders...)
+var distinguishingHeaders = []struct {
+	name      string
+	forwarded bool // it shows that the request has come through a proxy
+}{
+	{"Authorization", false}, {"X-Api-Key", false}, {"Origin", false}, {"User-Agent", false},
+	{"Forwarded", true}, {"X-Forwarded-For", true}, {"X-Real-Ip", true}, {"Via", true},
+}
 
 var headerSeed = maphash.MakeSeed()
 
-func anonymousOwner(r *http.Request) owner {
+// anonymousOwner also reports whether r comes straight from this machine, and so is taken to be from its one user.
+func anonymousOwner(r *http.Request) (o owner, local bool) {
+	o.address = addressOf(r)
+	local = o.address.IsLoopback()
 	var hash maphash.Hash
 	hash.SetSeed(headerSeed)
-	for _, name := range distinguishingHeaders {
-		for _, value := range r.Header[name] {
+	for _, header := range distinguishingHeaders {
+		for _, value := range r.Header[header.name] {
 			hash.WriteString(value)
+			local = local && !header.forwarded
 		}
 		hash.WriteByte('\n')
 	}
-	return owner{address: addressOf(r), headers: hash.Sum64()}
+	o.headers = hash.Sum64()
+	return o, local
 }
 
 // addressOf returns the client's IP address. Middleware may have set it without a port.
@@ -88,16 +101,6 @@ func addressOf(r *http.Request) netip.Addr {
 	}
 	address, _ := netip.ParseAddr(r.RemoteAddr) // a Unix socket has none
 	return address.Unmap()
-}
-
-// isLocal reports whether a request comes straight from this machine, and so is taken to be from its one user.
-func isLocal(r *http.Request) bool {
-	for _, name := range forwardingHeaders {
-		if r.Header[name] != nil {
-			return false
-		}
-	}
-	return addressOf(r).IsLoopback()
 }
 
 // holder returns whose share of an upstream's sessions the owner's counts toward.

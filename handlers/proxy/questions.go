@@ -16,25 +16,24 @@ import (
 
 // declaredCapabilities returns the client's capabilities as it sent them.
 func declaredCapabilities(req *pipeline.Request) jsontext.Value {
-	var said struct {
-		InHandshake jsontext.Value `json:"capabilities"`
-		InMeta      jsontext.Value `json:"io.modelcontextprotocol/clientCapabilities"`
-	}
-	declared := &said.InHandshake
+	var declared jsontext.Value
 	if req.Version.Stateless() {
-		_ = json.Unmarshal(req.Params().Meta, &said) // what is malformed is not declared
-		declared = &said.InMeta
+		var meta struct {
+			Capabilities jsontext.Value `json:"io.modelcontextprotocol/clientCapabilities"`
+		}
+		_ = json.Unmarshal(req.Params().Meta, &meta) // what is malformed is not declared
+		declared = meta.Capabilities
 	} else if req.Method == protocol.MethodInitialize {
-		_ = json.Unmarshal(req.Params().Raw, &said)
+		declared = req.Params().Rest()["capabilities"]
 	} else if session := req.Session(); session != nil {
-		said.InHandshake = session.Handshake().Capabilities
+		declared = session.Handshake().Capabilities
 	} else { // its handshake is not known, and it is given the tools that only apps call
 		return encode(protocol.ClientCapabilities{Extensions: map[string]jsontext.Value{protocol.ExtensionApps: protocol.AppSettings()}})
 	}
 	if declared.Kind() != jsontext.KindBeginObject {
 		return jsontext.Value("{}")
 	}
-	return *declared
+	return declared
 }
 
 // handshakeCapabilities returns what an upstream session declares for the client.

@@ -208,6 +208,9 @@ func (m *mount) find(ctx context.Context, kind pipeline.Kind, name string) (entr
 	if entry.Item == nil || entry.Handler == nil {
 		return nil, Faultf("the source mounted at %q found an entry without an Item or a Handler", m.prefix)
 	}
+	if m.prefix == "" && entry.Kind != pipeline.KindResource && forwardOf(entry) == nil {
+		return entry, nil // it would only be copied
+	}
 	return m.prefixed(entry), nil
 }
 

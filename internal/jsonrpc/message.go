@@ -39,6 +39,8 @@ type Params struct {
 	HasState  bool // there is a requestState
 	// MayBeAsked is false only if the capabilities in Meta surely allow no question.
 	MayBeAsked bool
+	// NoRest is true only if Raw surely has nothing for [Params.Rest].
+	NoRest bool
 }
 
 // IsRequest reports whether m expects a response.
@@ -280,7 +282,9 @@ func (p *parser) subject(method string) string {
 }
 
 func (p *parser) params(params *Params, meta *RequestMeta) error {
+	params.NoRest = true
 	raw, err := p.object(func(name []byte) (err error) {
+		params.NoRest = params.NoRest && !isRest(name)
 		switch string(name) {
 		case "name":
 			p.name, err = p.value()
@@ -330,6 +334,31 @@ func (p *Params) Decode(v any) error {
 		return protocol.ErrInvalidParams.Withf("params%.200s has the wrong type or an invalid value", pointerOf(err))
 	}
 	return nil
+}
+
+// Rest serves pipeline.Params.Rest.
+func (p *Params) Rest() (rest map[string]jsontext.Value) {
+	if p.NoRest || p.Raw == nil {
+		return nil
+	}
+	rest = map[string]jsontext.Value{}
+	_ = decode.Read(p.Raw, func(r *decode.Reader) { // Raw was checked with its message.
+		for name := range r.Members() {
+			value := r.Value()
+			if isRest(name) {
+				rest[string(name)] = value
+			}
+		}
+	})
+	return rest
+}
+
+func isRest(name []byte) bool {
+	switch string(name) {
+	case "name", "uri", "arguments", "_meta":
+		return false
+	}
+	return true
 }
 
 // With returns the parameters of a request for method, with another name and,

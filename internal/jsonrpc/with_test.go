@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 )
 
@@ -40,6 +42,25 @@ func TestChangedParamsReadAsIfTheyWereSent(t *testing.T) {
 	for _, arguments := range []string{``, `{"a":1,"a":2}`, `{},"name":"c"`} {
 		if got, err := given.With("tools/call", "b", []byte(arguments)); err == nil {
 			t.Errorf("the arguments %s gave %s", arguments, got.Raw)
+		}
+	}
+}
+
+func TestRestHasTheMembersWithoutAField(t *testing.T) {
+	for given, want := range map[string]map[string]jsontext.Value{
+		`null`: nil,
+		`{"n\u0061me":"a","uri":"a:","arguments":{"x":1},"_meta":{"y":2}}`: nil,
+		`{"\u0078":1.10,"name":"a","requestState":"s","":null}`:            {"x": []byte(`1.10`), "requestState": []byte(`"s"`), "": []byte(`null`)},
+	} {
+		params := paramsOf(t, "tools/call", given)
+		renamed, err := params.With("tools/call", "b", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, got := range []map[string]jsontext.Value{params.Rest(), renamed.Rest()} {
+			if !reflect.DeepEqual(got, want) {
+				t.Errorf("the rest of %s is %s", given, got)
+			}
 		}
 	}
 }
