@@ -21,7 +21,7 @@ import (
 func TestCallsAreBoundedWhateverTheClientDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := make(chan struct{})
-		client := goredis.NewClient(&goredis.Options{Dialer: func(context.Context, string, string) (net.Conn, error) {
+		client := goredis.NewClient(&goredis.Options{Addr: "127.0.0.1:1", Dialer: func(context.Context, string, string) (net.Conn, error) {
 			<-stuck
 			return nil, net.ErrClosed
 		}})
