@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"testing"
 
 	"github.com/rs/zerolog"
@@ -26,11 +27,13 @@ func overPipe(srv *mcpipe.Server) func(context.Context, *pipeline.Caller) (trans
 	}
 }
 
-// anonymously returns a function that connects without a token. The header From stands for the client's address.
+// anonymously returns a function that connects without a token. The header From stands for the
+// client's address, and Minor-Version for that of its HTTP.
 func anonymously(t *testing.T, upstream proxy.Upstream) func(client.Options) *client.Client {
 	srv := gateway(t, "", proxy.New(upstream))
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.RemoteAddr = cmp.Or(r.Header.Get("From"), r.RemoteAddr)
+		r.ProtoMinor, _ = strconv.Atoi(cmp.Or(r.Header.Get("Minor-Version"), "1"))
 		srv.ServeHTTP(w, r)
 	}))
 	t.Cleanup(web.Close)
@@ -72,10 +75,13 @@ func TestOnlyALocalOrTrustedAnonymousClientKeepsState(t *testing.T) {
 		client         client.Options
 		trusted, keeps bool
 	}{
-		"local":     {keeps: true},
-		"remote":    {client: sending("From", "192.0.2.1:1")},
-		"forwarded": {client: sending("Forwarded", "for=192.0.2.1")},
-		"trusted":   {client: sending("From", "192.0.2.1:1"), trusted: true, keeps: true},
+		"local":           {keeps: true},
+		"remote":          {client: sending("From", "192.0.2.1:1")},
+		"forwarded":       {client: sending("Forwarded", "for=192.0.2.1")},
+		"by name":         {client: sending("Host", "localhost:80"), keeps: true},
+		"by another name": {client: sending("Host", "192.0.2.9")},
+		"HTTP 1.0":        {client: sending("Minor-Version", "0")},
+		"trusted":         {client: sending("From", "192.0.2.1:1"), trusted: true, keeps: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			closed := make(chan string, 100)

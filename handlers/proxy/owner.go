@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"strings"
 
 	"github.com/mcpipe/mcpipe/pipeline"
 )
@@ -80,7 +82,8 @@ var headerSeed = maphash.MakeSeed()
 // anonymousOwner also reports whether r comes straight from this machine, and so is taken to be from its one user.
 func anonymousOwner(r *http.Request) (o owner, local bool) {
 	o.address = addressOf(r)
-	local = o.address.IsLoopback()
+	// A reverse proxy that adds no header may still pass on its public name, or speak HTTP/1.0 as nginx does.
+	local = o.address.IsLoopback() && isLoopbackHost(r.Host) && r.ProtoAtLeast(1, 1)
 	var hash maphash.Hash
 	hash.SetSeed(headerSeed)
 	for _, header := range distinguishingHeaders {
@@ -92,6 +95,15 @@ func anonymousOwner(r *http.Request) (o owner, local bool) {
 	}
 	o.headers = hash.Sum64()
 	return o, local
+}
+
+func isLoopbackHost(hostAndPort string) bool {
+	host := (&url.URL{Host: hostAndPort}).Hostname()
+	if strings.EqualFold(host, "localhost") {
+		return true
+	}
+	address, _ := netip.ParseAddr(host)
+	return address.IsLoopback() || address.IsUnspecified() // people copy 0.0.0.0 from where a server says that it listens
 }
 
 // addressOf returns the client's IP address. Middleware may have set it without a port.
