@@ -72,8 +72,8 @@ func (x *index) listRows(ctx context.Context, position string, yield func(*pipel
 }
 
 // rowEntry returns the entry that a read of the resource would get, so that the
-// same filters judge it. That is nil if a fixed resource, which is listed already,
-// has its URI, or if it could not be read.
+// same filters judge it. That is nil if it could not be read, or if its URI belongs
+// to an item with a list of its own: a fixed resource, or another template with a List.
 func (x *index) rowEntry(ctx context.Context, template *entry, resource protocol.Resource) (*pipeline.Entry, error) {
 	row, refusal := x.find(pipeline.KindResource, resource.URI)
 	if row == nil || wiring.Of(row).VariablesErr != nil {
@@ -84,9 +84,32 @@ func (x *index) rowEntry(ctx context.Context, template *entry, resource protocol
 	if row.Kind != pipeline.KindTemplate {
 		return nil, nil
 	}
+	if row.Name != template.Name {
+		lister, err := template.bindAlone(resource.URI)
+		if lister == nil || x.get(pipeline.KindTemplate, row.Name).rows != nil {
+			return nil, err
+		}
+		wiring.Of(row).Lister = lister
+	}
 	listing, err := protocol.NewEntry(resource)
 	row.Listing, row.Cursor = listing, catalog.RowMark+template.Name+catalog.RowMark+resource.URI
 	return row, err
+}
+
+// bindAlone returns the entry for a URI as if e were the only template, or nil if e cannot serve it.
+func (e *entry) bindAlone(uri string) (*pipeline.Entry, error) {
+	var alone uritemplate.Index[struct{}]
+	if err := alone.Add(e.template, struct{}{}); err != nil {
+		return nil, err
+	}
+	var bound *pipeline.Entry
+	if match, err := alone.Match(uri); err == nil {
+		bound = e.bind(match.URI, match.Vars)
+	}
+	if bound == nil || wiring.Of(bound).VariablesErr != nil {
+		return nil, nil
+	}
+	return bound, nil
 }
 
 // templateRows is the rowLister of a Template.
@@ -139,16 +162,11 @@ func (t *templateRows[Vars]) pageAfter(uri string) (Page[Vars], error) {
 	if page.First {
 		return page, nil
 	}
-	var alone uritemplate.Index[struct{}] // in the Mux, a more specific template might match
-	if err := alone.Add(t.entry.template, struct{}{}); err != nil {
+	bound, err := t.entry.bindAlone(uri) // in the Mux, a more specific template might match
+	if err != nil {
 		return page, err
 	}
-	match, err := alone.Match(uri)
-	if err != nil {
-		return page, catalog.ErrBadCursor
-	}
-	bound := t.entry.bind(match.URI, match.Vars)
-	if bound == nil || wiring.Of(bound).VariablesErr != nil || unmarshal(wiring.Of(bound).Variables, &page.After) != nil {
+	if bound == nil || unmarshal(wiring.Of(bound).Variables, &page.After) != nil {
 		return page, catalog.ErrBadCursor
 	}
 	return page, nil

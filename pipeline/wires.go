@@ -209,6 +209,9 @@ type entryWires struct {
 	Origin *Item
 	// App is the resource that a tool's Item.App names, if package handlers has built it.
 	App *Entry
+	// Lister is set for a listed resource that a more specific template serves than
+	// the one which has listed it. It is that resource as the latter has it.
+	Lister *Entry
 	// Prefix is that of the last mount that the entry has come through.
 	Prefix string
 	// Variables and VariablesErr are the outcome of checking a template's

@@ -387,3 +387,33 @@ func BenchmarkChangeThenCall(b *testing.B) {
 		})
 	}
 }
+
+func TestARowOfAHiddenTemplateIsNotListedThroughAnother(t *testing.T) {
+	refuse := middleware.When(func(req *pipeline.Request) bool { return req.Caller().Tenant != "acme" }, middleware.RequireScopes("none"))
+	for _, guard := range []handlers.Group{{Tags: []string{"staff"}}, {Use: []pipeline.Middleware{refuse}}} {
+		for _, mounted := range []bool{false, true} {
+			srv := newServer(t, middleware.Filter(middleware.TagNeedsRole("staff", "staff")))
+			owner := srv
+			if mounted {
+				owner = newServer(t)
+				srv.Mount("in_", owner)
+			}
+			guard.Items = []handlers.Definition{handlers.Files("docs://{+path}", fstest.MapFS{"news/merger": {}, "z": {}})}
+			news := handlers.Files("docs://news/{path}", fstest.MapFS{})
+			news.List = nil
+			owner.MustAdd(guard, news)
+			staff := &pipeline.Caller{Subject: "ann", Tenant: "acme", Roles: []string{"staff"}}
+			equal(t, resourceURIs(t, mcptest.Connect(t, srv, mcptest.Options{Caller: staff})), []string{"docs://news/merger", "docs://z"})
+			equal(t, resourceURIs(t, mcptest.Connect(t, srv, mcptest.Options{Caller: &pipeline.Caller{Subject: "bob"}})), nil)
+		}
+	}
+}
+
+func TestATemplateThatListsAnswersForItsOwnRows(t *testing.T) {
+	srv := newServer(t)
+	srv.MustAdd(
+		handlers.Files("docs://{+path}", fstest.MapFS{"news/a": {}, "news/unreadable": {}, "z": {}}),
+		handlers.Files("docs://news/{path}", fstest.MapFS{"a": {}}),
+	)
+	equal(t, resourceURIs(t, mcptest.Connect(t, srv)), []string{"docs://news/a", "docs://z"})
+}

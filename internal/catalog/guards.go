@@ -32,7 +32,21 @@ func (r *Route) MaySubscribe(ctx context.Context, uri string) (bool, error) {
 // mayList reports whether a resources/list request may show a resource that a
 // template has listed. Such names are data, which the guards must not give away.
 func (r *Route) mayList(ctx context.Context, entry *pipeline.Entry) (bool, error) {
-	if forwardOf(entry) != nil { // its own middleware has run in its own server
+	mounted := forwardOf(entry) != nil
+	if lister := wiring.Of(entry).Lister; lister != nil {
+		if !r.admits(r.state().filters, lister.Target) {
+			return false, nil
+		}
+		if allowed, err := r.guardsList(ctx, lister, mounted); !allowed {
+			return false, err
+		}
+	}
+	return r.guardsList(ctx, entry, mounted)
+}
+
+// guardsList asks the guards of one template whether a list may show its resource.
+func (r *Route) guardsList(ctx context.Context, entry *pipeline.Entry, mounted bool) (bool, error) {
+	if mounted { // its own middleware has run in its own server
 		entry = new(*entry)
 		wiring.Of(entry).Use = nil
 	}
