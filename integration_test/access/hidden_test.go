@@ -166,13 +166,10 @@ var sources = map[string]func(t *testing.T, items []item, guards, filters []pipe
 		return mounting(t, mux, slices.Concat(guards, filters))
 	},
 	"dynamic": func(t *testing.T, items []item, guards, filters []pipeline.Middleware) *mcpipe.Server {
-		of := func(kinds ...pipeline.Kind) func(context.Context) ([]handlers.Definition, error) {
-			return func(context.Context) ([]handlers.Definition, error) {
-				return definitionsOf(slices.DeleteFunc(slices.Clone(items), func(i item) bool { return !slices.Contains(kinds, i.kind) })), nil
-			}
-		}
-		return mounting(t, handlers.Dynamic{Tools: of(pipeline.KindTool), Prompts: of(pipeline.KindPrompt), Methods: of(pipeline.KindMethod),
-			Resources: of(pipeline.KindResource, pipeline.KindTemplate)}, slices.Concat(filters, guards))
+		return mounting(t, dynamic(items), slices.Concat(filters, guards))
+	},
+	"dynamic in a server": func(t *testing.T, items []item, guards, filters []pipeline.Middleware) *mcpipe.Server {
+		return mounting(t, mounting(t, dynamic(items), guards), filters)
 	},
 	"table": func(t *testing.T, items []item, guards, filters []pipeline.Middleware) *mcpipe.Server {
 		return mounting(t, &table{rows: func(_ context.Context, kind pipeline.Kind) (map[string]handlers.Definition, error) {
@@ -201,6 +198,16 @@ func definitionsOf(items []item) (definitions []handlers.Definition) {
 		definitions = append(definitions, i.Definition)
 	}
 	return definitions
+}
+
+func dynamic(items []item) handlers.Dynamic {
+	of := func(kinds ...pipeline.Kind) func(context.Context) ([]handlers.Definition, error) {
+		return func(context.Context) ([]handlers.Definition, error) {
+			return definitionsOf(slices.DeleteFunc(slices.Clone(items), func(i item) bool { return !slices.Contains(kinds, i.kind) })), nil
+		}
+	}
+	return handlers.Dynamic{Tools: of(pipeline.KindTool), Prompts: of(pipeline.KindPrompt), Methods: of(pipeline.KindMethod),
+		Resources: of(pipeline.KindResource, pipeline.KindTemplate)}
 }
 
 func holding(t *testing.T, items []item, use []pipeline.Middleware) *mcpipe.Server {

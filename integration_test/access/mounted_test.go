@@ -302,3 +302,88 @@ func TestRedactEditsEachTextOnce(t *testing.T) {
 	outer.Mount("in_", inner)
 	has(t, call(t, mcptest.Connect(t, outer), "in_old", nil), `"text*"`)
 }
+
+// A source that has items also without its server's context values must not serve those.
+func TestAMountedServersSourceServesWhatItLists(t *testing.T) {
+	for name, c := range map[string]struct {
+		outerUse   pipeline.Middleware
+		rival      bool
+		timesAsked int32
+	}{
+		"alone":                 {passThrough, false, 1},
+		"beside another source": {passThrough, true, 2},
+		"behind a policy":       {noAdmin, false, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var asked, passes atomic.Int32
+			counted := middleware.ForMethods(around(func(ctx context.Context, req *pipeline.Request, next pipeline.Handler) (pipeline.Result, error) {
+				passes.Add(1)
+				return next.ServeMCP(ctx, req)
+			}), protocol.MethodCallTool)
+			outer, middle, inner := newServer(t, tokenAuth, counted, c.outerUse), newServer(t), newServer(t, withShard)
+			inner.Mount("", handlers.Dynamic{Tools: func(ctx context.Context) ([]handlers.Definition, error) {
+				asked.Add(1)
+				shard, _ := ctx.Value(shardKey{}).(string)
+				if shard == "" {
+					return []handlers.Definition{says("where", "nowhere"), says("export", "exported"), says("wipe", "wiped")}, nil
+				}
+				return []handlers.Definition{says("where", "in "+shard), says("wipe", "wiped", "admin")}, nil
+			}})
+			middle.Mount("", inner)
+			outer.Mount("in_", middle)
+			if c.rival {
+				outer.Mount("", handlers.Dynamic{})
+			}
+			mcptest.Eras(t, func(t *testing.T, v protocol.Version) {
+				session := signInAt(t, outer, "acme", v)
+				equal(t, toolNames(t, session), "in_where in_wipe")
+				asked.Store(0)
+				passes.Store(0)
+				has(t, call(t, session, "in_where", nil), "in acme")
+				equal(t, asked.Load(), c.timesAsked)
+				equal(t, passes.Load(), 1)
+				has(t, call(t, session, "in_export", nil), "unknown tool")
+				if name == "behind a policy" {
+					has(t, call(t, session, "in_wipe", nil), "forbidden")
+				}
+			})
+		})
+	}
+}
+
+func TestTheCacheFollowsTheCallerOfAMountedServer(t *testing.T) {
+	var role atomic.Value
+	var reads atomic.Int32
+	inner := newServer(t, around(func(ctx context.Context, req *pipeline.Request, next pipeline.Handler) (pipeline.Result, error) {
+		caller := *req.Caller()
+		caller.Roles = []string{role.Load().(string)}
+		req.SetCaller(&caller)
+		return next.ServeMCP(ctx, req)
+	}))
+	inner.MustAdd(handlers.Resource[string]{URI: "in://report", Func: func(ctx context.Context) (string, error) {
+		reads.Add(1)
+		return "for " + pipeline.FromContext(ctx).Caller().Roles[0], nil
+	}})
+	outer := newServer(t, tokenAuth, middleware.NewCache(middleware.CacheOptions{TTL: time.Hour}).Middleware)
+	outer.Mount("in_", inner)
+	c := signIn(t, outer, "acme")
+	for _, now := range []string{"manager", "manager", "guest"} {
+		role.Store(now)
+		has(t, read(t, c, "in://report"), "for "+now)
+	}
+	equal(t, reads.Load(), 2)
+}
+
+func TestMountRefusesANameThatIsRepeatedFurtherIn(t *testing.T) {
+	shared := newServer(t)
+	shared.MustAdd(says("x", "shared"), fixed("shared://a"))
+	outer := newServer(t)
+	outer.MustAdd(says("c_in_x", "own"))
+	outer.Mount("a_", mounting(t, shared, nil))
+	outer.Mount("b_", mounting(t, shared, nil)) // one item that is reached in two ways is no conflict
+
+	middle := newServer(t)
+	middle.Mount("in_", shared)
+	defer func() { has(t, recover(), `"c_in_x" is already registered`) }()
+	outer.Mount("c_", middle)
+}

@@ -56,6 +56,24 @@ func (r *Route) serveWithMounts(ctx context.Context, l *lookup) (pipeline.Result
 	return nil, r.notFound(ctx)
 }
 
+// leavesToServer reports whether the only mount that could have the name is a server
+// that would ask its sources again after its middleware. They need not be asked before.
+func (r *Route) leavesToServer(name string) bool {
+	leaves := false
+	for _, m := range r.mounts {
+		inner, fits := m.innerName(r.kind, name)
+		if !fits {
+			continue
+		}
+		server, isServer := m.source.(*Server)
+		if leaves || !isServer || !server.hasAnyMiddleware() || !server.Catalog.needsSource(r.kind, inner) {
+			return false
+		}
+		leaves = true
+	}
+	return leaves
+}
+
 // wayToServer returns an entry that leads to the mount's server without being an
 // item. It is nil if the source is no server, or if the name cannot be one of its.
 func (m *mount) wayToServer(kind pipeline.Kind, name string) *pipeline.Entry {
@@ -85,9 +103,9 @@ func (r *Route) handOver(ctx context.Context, l *lookup, way *pipeline.Entry, se
 	inner := r.nest(ctx, f.server, method, params)
 	inner.name = f.name
 	inner.withNotes(func(n *notes) { n.prefix = strings.TrimSuffix(l.name, f.name) })
-	inner.found.Store(&lookup{
-		name: f.name, base: f.entry, entry: f.entry, caller: r.req.Caller(), mounted: true, unasked: f.entry == nil,
-	})
+	// What a source has said before its server's middleware ran was only a guess.
+	unasked := f.entry == nil || f.server.HasMiddleware.Load() && f.server.Catalog.needsSource(r.kind, f.name)
+	inner.found.Store(&lookup{name: f.name, base: f.entry, entry: f.entry, caller: r.req.Caller(), mounted: true, unasked: unasked})
 	inner.settled.Store(settled)
 	result, err := inner.serve()
 	// No URI says which server it belongs to, so a resource that one refuses may be another's.

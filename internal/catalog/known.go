@@ -33,3 +33,29 @@ func (c *Catalog) KnownTools() iter.Seq[protocol.Tool] {
 		}
 	}
 }
+
+// needsSource reports whether it takes a request to tell if the catalog has an item of that name.
+func (c *Catalog) needsSource(kind pipeline.Kind, name string) bool {
+	return c.hasUnknownItems() && c.findKnown(kind, name) == nil
+}
+
+// knownItems returns the items of a kind that can be read without a request, by their names in c.
+func (c *Catalog) knownItems(kind pipeline.Kind) iter.Seq2[string, *pipeline.Item] {
+	return func(yield func(string, *pipeline.Item) bool) {
+		for _, item := range c.Own.(itemLister).Items(kind) {
+			if !yield(item.Name, item) {
+				return
+			}
+		}
+		for _, m := range c.mounted() {
+			if m.known == nil {
+				continue
+			}
+			for name, item := range m.known.knownItems(kind) {
+				if !yield(m.outerName(kind, name), item) {
+					return
+				}
+			}
+		}
+	}
+}

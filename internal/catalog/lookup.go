@@ -1,9 +1,12 @@
 package catalog
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -79,7 +82,7 @@ func (r *Route) current() *lookup {
 	if len(r.mounts) > 0 {
 		r.withNotes(func(n *notes) { ctx = n.lookupCtx })
 	}
-	return r.resolve(ctx)
+	return r.lookUp(ctx, false)
 }
 
 // holds reports whether l, which may be nil, is still what a new look-up would give.
@@ -95,8 +98,12 @@ func (r *Route) answerHolds(l *lookup) bool {
 	return !l.mounted || !l.unasked && l.caller == r.req.Caller()
 }
 
-// resolve is current with the context for sources, which may be nil.
-func (r *Route) resolve(ctx context.Context) *lookup {
+// resolve returns the lookup with which the request is served.
+func (r *Route) resolve(ctx context.Context) *lookup { return r.lookUp(ctx, true) }
+
+// lookUp is current with the context for sources, which may be nil. With serving,
+// no middleware waits for the answer, so a mounted server may give it later.
+func (r *Route) lookUp(ctx context.Context, serving bool) *lookup {
 	known := r.found.Load()
 	if r.holds(known) {
 		return known
@@ -110,14 +117,14 @@ func (r *Route) resolve(ctx context.Context) *lookup {
 	if known != nil && known.name == l.name && r.answerHolds(known) {
 		l.base, l.err, l.mounted, l.finding = known.base, known.err, known.mounted, known.finding
 	} else {
-		r.find(ctx, l)
+		r.find(ctx, l, serving)
 	}
 	l.applyEdits(edits)
 	return r.replace(known, l)
 }
 
 // find asks the catalog for the item named by l.
-func (r *Route) find(ctx context.Context, l *lookup) {
+func (r *Route) find(ctx context.Context, l *lookup, serving bool) {
 	if l.name == "" || r.kind == pipeline.KindMethod && IsBuiltIn(l.name) {
 		l.finding = &nothingFound
 		return
@@ -126,6 +133,10 @@ func (r *Route) find(ctx context.Context, l *lookup) {
 	l.mounted = l.base == nil && len(r.mounts) > 0
 	l.unasked = l.mounted && ctx == nil
 	if !l.mounted || l.unasked {
+		return
+	}
+	if serving && r.leavesToServer(l.name) {
+		l.finding = &nothingFound
 		return
 	}
 	// A source that reads the request's target must not be asked for it again.
@@ -161,12 +172,31 @@ func (r *Route) replace(known, fresh *lookup) *lookup {
 	if !exists(fresh.entry) {
 		return fresh
 	}
-	otherItem := originOf(known.entry) != originOf(fresh.entry)
+	otherItem := !alike(originOf(known.entry), originOf(fresh.entry))
 	otherArguments := otherItem || fixedOf(known.entry) != fixedOf(fresh.entry)
 	if toldTarget && otherItem || toldArguments && otherArguments {
 		r.stale.Store(true)
 	}
 	return fresh
+}
+
+// alike reports whether middleware could not tell two items apart, as when a source
+// has built one definition twice. Either may be nil.
+func alike(a, b *pipeline.Item) bool {
+	if a == b || a == nil || b == nil {
+		return a == b
+	}
+	restOfA, restOfB := *a, *b
+	restOfA.Input, restOfA.Tools = nil, nil
+	restOfB.Input, restOfB.Tools = nil, nil
+	return reflect.DeepEqual(restOfA, restOfB) && bytes.Equal(schemaOf(a), schemaOf(b)) && slices.EqualFunc(a.Tools, b.Tools, alike)
+}
+
+func schemaOf(item *pipeline.Item) jsontext.Value {
+	if item.Input == nil {
+		return nil
+	}
+	return item.Input.JSON()
 }
 
 // Target serves [pipeline.Request.Target].
@@ -263,6 +293,12 @@ func (r *Route) Generation() string {
 			text = fmt.Appendf(text, " %d", generations.ofResource(route.server.Catalog.KeysOf(r.name)))
 		}
 		text = fmt.Appendf(text, " %q", route.req.Caller().Key())
+	}
+	// The cache knows what the caller of its own server may do, but not a caller further in.
+	for inner := r.inner.Load(); inner != nil; inner = inner.inner.Load() {
+		if caller := inner.req.Caller(); caller != nil && caller != r.req.Caller() {
+			text = fmt.Appendf(text, " %q %q %#v", caller.Scopes, caller.Roles, caller.Claims)
+		}
 	}
 	return string(text)
 }

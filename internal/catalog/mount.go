@@ -76,9 +76,9 @@ func (c *Catalog) checkMount(m *mount) error {
 		return errors.New("a server cannot be mounted inside itself")
 	}
 	for _, kind := range Kinds {
-		for _, item := range m.known.Own.(itemLister).Items(kind) {
-			name := m.outerName(kind, item.Name)
-			if other := c.findKnown(kind, name); other != nil && other.Kind == kind && !isBuiltApp(item) {
+		for name, item := range m.known.knownItems(kind) {
+			name = m.outerName(kind, name)
+			if other := c.findKnown(kind, name); other != nil && other.Kind == kind && other.Item != item && !isBuiltApp(item) {
 				return fmt.Errorf("%s %q is already registered", kind, name)
 			}
 		}
