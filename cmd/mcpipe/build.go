@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpipe/mcpipe/client"
+	"github.com/mcpipe/mcpipe/protocol"
 )
 
 // A builder builds the main package in dir, each time into a new file in out,
@@ -22,6 +24,8 @@ type builder struct {
 	// packages are the directories of the packages that the user can edit, and
 	// others are their go.mod files and what they embed.
 	packages, others []string
+	// embeds has the patterns of each package's go:embed lines, which a new file may match.
+	embeds map[string][]string
 }
 
 func (b *builder) goCommand(ctx context.Context, args ...string) *exec.Cmd {
@@ -36,6 +40,8 @@ const listSources = `{{if and .Module (or .Module.Main (and .Module.Replace (not
 file {{.Module.GoMod}}
 file {{.Module.Dir}}/go.sum
 {{range .EmbedFiles}}embed {{$.Dir}}/{{.}}
+{{end}}{{range .EmbedPatterns}}pattern {{.}}
+{{end}}{{range .Imports}}import {{.}} {{$.Module.Path}} {{$.Module.Dir}}
 {{end}}{{end}}`
 
 // findSources asks the go command what the server is made of. While go.mod is
@@ -45,21 +51,33 @@ func (b *builder) findSources(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	b.packages, b.others = nil, nil
+	b.packages, b.others, b.embeds = nil, nil, map[string][]string{}
+	var dir string // of the package that the lines are about
 	for line := range strings.Lines(string(listed)) {
-		kind, path, _ := strings.Cut(strings.TrimSpace(line), " ")
-		switch path = filepath.Clean(path); kind {
+		kind, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		switch path := filepath.Clean(value); kind {
 		case "package":
-			b.packages = append(b.packages, path)
+			dir = path
+			b.packages = append(b.packages, dir)
+		case "import": // the package may not have been written yet
+			imported, module, _ := strings.Cut(value, " ")
+			module, root, _ := strings.Cut(module, " ")
+			if inner, ok := strings.CutPrefix(imported, module+"/"); ok {
+				b.packages = append(b.packages, filepath.Join(root, inner))
+			}
 		case "file":
 			b.others = append(b.others, path)
+		case "pattern":
+			b.embeds[dir] = append(b.embeds[dir], strings.TrimPrefix(value, "all:"))
 		case "embed":
 			b.others = append(b.others, path)
-			if parent := filepath.Dir(path); parent != b.packages[len(b.packages)-1] {
+			if parent := filepath.Dir(path); parent != dir {
 				b.others = append(b.others, parent) // it changes when a file is added
 			}
 		}
 	}
+	slices.Sort(b.packages)
+	b.packages = slices.Compact(b.packages)
 	slices.Sort(b.others)
 	b.others = slices.Compact(b.others)
 }
@@ -72,6 +90,14 @@ func (b *builder) sources() []string {
 		for _, entry := range entries {
 			name := entry.Name()
 			if slices.Contains([]string{".go", ".c", ".h", ".s"}, filepath.Ext(name)) && !strings.HasSuffix(name, "_test.go") && name[0] != '.' {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+		}
+	}
+	for dir, patterns := range b.embeds {
+		for _, pattern := range patterns {
+			names, _ := fs.Glob(os.DirFS(dir), pattern) // the build reports a faulty pattern
+			for _, name := range names {
 				paths = append(paths, filepath.Join(dir, name))
 			}
 		}
@@ -96,16 +122,16 @@ func (b *builder) build(ctx context.Context) (string, error) {
 const startTimeout = 20 * time.Second
 
 // tryServer starts a server once, since one that compiles can still fail at
-// start, as on a faulty struct tag.
-func tryServer(ctx context.Context, cmd *exec.Cmd) error {
+// start, as on a faulty struct tag. It returns what the server calls itself.
+func tryServer(ctx context.Context, cmd *exec.Cmd) (protocol.Implementation, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	var log strings.Builder
 	cmd.Stderr = &log
 	c, err := client.Start(ctx, cmd)
 	if err != nil {
-		return fmt.Errorf("the build does not serve MCP on stdio: %w\n%s", err, strings.TrimSpace(log.String()))
+		return protocol.Implementation{}, fmt.Errorf("the build does not serve MCP on stdio: %w\n%s", err, strings.TrimSpace(log.String()))
 	}
 	_ = c.Close() // how it exits does not matter here
-	return nil
+	return c.Server().Info, nil
 }

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,15 +23,19 @@ type developer struct {
 	*gateway
 	builder   builder
 	arguments []string
-	serving   string // the path of that build
+	lifetime  context.Context // of the builds, whichever request starts them
 
-	building atomic.Pointer[chan struct{}] // closed when the latest build has ended
-	failed   atomic.Bool                   // whether that build failed
+	mu      sync.Mutex // is held during a build
+	seen    snapshot   // the sources as they were before the latest build
+	failed  bool       // whether that build failed
+	serving string     // the path of the last good build
+
+	info atomic.Pointer[protocol.Implementation] // what that build calls itself
 }
 
 func devCommand(con *console) *cobra.Command {
 	d := &developer{gateway: &gateway{console: con, plainLog: true}}
-	d.use = []pipeline.Middleware{d.awaitBuild}
+	d.use = []pipeline.Middleware{d.awaitBuild, d.introduce}
 	cmd := &cobra.Command{
 		Use: "dev [--http ADDR] [DIR] [-- ARGUMENT...]", Short: "Serve the stdio server in DIR, and rebuild it on each save", DisableFlagsInUseLine: true,
 	}
@@ -68,40 +74,51 @@ func hasGoFiles(dir string) bool {
 }
 
 func (d *developer) start(ctx context.Context) error {
-	seen := d.rebuild(ctx)
+	d.lifetime = ctx
+	d.rebuild(ctx)
 	if d.access.addr == "" && d.interactive {
 		d.logger.Warn().Msg("serving stdio, which is for a host that starts this command; to serve a URL, add --http 127.0.0.1:8080")
 	}
 	d.background.Go(func() {
-		for awaitChange(ctx, seen, d.builder.sources) {
-			seen = d.rebuild(ctx)
+		for pause(ctx) {
+			d.refresh()
 		}
 	})
 	return nil
 }
 
-// rebuild serves a new build if that is good. It returns how the sources were before it.
-func (d *developer) rebuild(ctx context.Context) snapshot {
-	start, ended := time.Now(), make(chan struct{})
-	defer close(ended)
-	if d.building.Swap(&ended) != nil {
+// refresh builds again if a file has been saved, and reports whether the latest build is good.
+func (d *developer) refresh() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := snapshotOf(d.builder.sources())
+	if !maps.Equal(now, d.seen) && awaitQuiet(d.lifetime, now, d.builder.sources) {
 		d.logger.Info().Msg("building again")
+		d.rebuild(d.lifetime)
 	}
+	return !d.failed
+}
+
+// rebuild serves a new build if that is good.
+func (d *developer) rebuild(ctx context.Context) {
+	start := time.Now()
 	d.builder.findSources(ctx)
-	seen := snapshotOf(d.builder.sources())
+	d.seen = snapshotOf(d.builder.sources())
+	var info protocol.Implementation
 	path, err := d.builder.build(ctx)
 	server := hostconfig.Server{Command: append([]string{path}, d.arguments...), Dir: d.builder.dir}
 	if err == nil {
-		err = tryServer(ctx, d.upstreams.command(server))
+		info, err = tryServer(ctx, d.upstreams.command(server))
 	}
 	if err == nil {
 		err = d.upstreams.set(ctx, []hostconfig.Server{server})
 	}
-	d.failed.Store(err != nil)
+	d.failed = err != nil
 	switch {
 	case ctx.Err() != nil:
 	case err == nil:
 		d.logger.Info().Msgf("built in %v", time.Since(start).Round(10*time.Millisecond))
+		d.info.Store(&info)
 		d.serving, path = path, d.serving
 	case d.serving == "":
 		d.logf("mcpipe: %v\nNothing is served until the next save.", err)
@@ -109,10 +126,9 @@ func (d *developer) rebuild(ctx context.Context) snapshot {
 		d.logf("mcpipe: %v\nThe last good build is still served.", err)
 	}
 	_ = os.Remove(path) // what is still in use goes with its directory
-	return seen
 }
 
-// awaitBuild holds lists and uses of items back while a build is under way, so that
+// awaitBuild holds lists and uses of items back until what has been saved is built, so that
 // the first try after a save meets the new code. It warns when that cannot be.
 func (d *developer) awaitBuild(next pipeline.Handler) pipeline.Handler {
 	uses := []string{protocol.MethodCallTool, protocol.MethodReadResource, protocol.MethodGetPrompt}
@@ -120,15 +136,29 @@ func (d *developer) awaitBuild(next pipeline.Handler) pipeline.Handler {
 	return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
 		isUse := slices.Contains(uses, req.Method)
 		if isUse || slices.Contains(lists, req.Method) {
-			select {
-			case <-*d.building.Load():
-			case <-ctx.Done():
-				return nil, ctx.Err()
+			isGood := d.refresh()
+			if isUse && !isGood {
+				d.logger.Warn().Msg("the last build failed, so this request does not see your latest edits")
 			}
 		}
-		if isUse && d.failed.Load() {
-			d.logger.Warn().Msg("the last build failed, so this request does not see your latest edits")
-		}
 		return next.ServeMCP(ctx, req)
+	})
+}
+
+// introduce gives clients the name of the developer's server in place of the gateway's.
+func (d *developer) introduce(next pipeline.Handler) pipeline.Handler {
+	return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+		result, err := next.ServeMCP(ctx, req)
+		info := d.info.Load()
+		if info == nil {
+			return result, err
+		}
+		if description, ok := result.(*protocol.DiscoverResult); ok {
+			description.Info = *info
+		}
+		if req.Version.Stateless() {
+			req.SetResultMeta(protocol.MetaServerInfo, info)
+		}
+		return result, err
 	})
 }

@@ -45,19 +45,28 @@ func main() {
 }
 `
 
+// develop runs "mcpipe dev" on devServer in dir, whose package of names is still to be written.
+func develop(t *testing.T, dir, temporary string) *process {
+	save(t, filepath.Join(dir, "go.mod"), "module example.com/demo\ngo 1.26\n")
+	save(t, filepath.Join(dir, "main.go"), devServer)
+	cmd := program(t, dir, "dev")
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "GOWORK=off", "TMPDIR="+temporary) // the real home has the build cache
+	return listen(t, cmd)
+}
+
+func saveNames(t *testing.T, dir, code string) {
+	if err := os.MkdirAll(filepath.Join(dir, "names"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	save(t, filepath.Join(dir, "names", "names.go"), "package names\n"+code)
+}
+
 func TestDevBringsEditsToAnOpenSession(t *testing.T) {
 	t.Parallel()
 	dir, temporary := t.TempDir(), t.TempDir()
-	if err := os.Mkdir(filepath.Join(dir, "names"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	edit := func(code string) { save(t, filepath.Join(dir, "names", "names.go"), "package names\n"+code) }
-	save(t, filepath.Join(dir, "go.mod"), "module example.com/demo\ngo 1.26\n")
-	save(t, filepath.Join(dir, "main.go"), devServer)
+	edit := func(code string) { saveNames(t, dir, code) }
 	edit(`const Tool = `)
-	cmd := program(t, dir, "dev")
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "GOWORK=off", "TMPDIR="+temporary) // the real home has the build cache
-	p := listen(t, cmd)
+	p := develop(t, dir, temporary)
 	if !strings.Contains(p.logged(), "Nothing is served until the next save") {
 		t.Error("the first build did not fail")
 	}
@@ -83,12 +92,36 @@ func TestDevBringsEditsToAnOpenSession(t *testing.T) {
 	p.await("the last build failed, so this request")
 
 	edit(`const Tool = "second"`)
-	p.await("building again")
 	second := answer(t, c, "second", nil) // it waits for the build
 	awaitTools("second")
 	p.stop()
 	if left, _ := os.ReadDir(temporary); isRunning(first) || isRunning(second) || len(left) > 0 {
 		t.Errorf("the processes %s and %s, or the files %v, are left", first, second, left)
+	}
+}
+
+func TestDevSeesFilesThatWereMissing(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	c := develop(t, dir, t.TempDir()).connect("")
+	wantTools(t, c, "")
+
+	saveNames(t, dir, `const Tool = "first"`)
+	wantTools(t, c, "first")
+
+	saveNames(t, dir, "import _ \"embed\"\n//go:embed all:*.txt\nvar Tool string")
+	wantTools(t, c, "first")
+	save(t, filepath.Join(dir, "names", "tool.txt"), "second")
+	wantTools(t, c, "second")
+}
+
+func TestDevGivesTheNameOfTheServer(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	saveNames(t, dir, `const Tool = "first"`)
+	url := develop(t, dir, t.TempDir()).url
+	for _, revision := range words("2025-06-18 2026-07-28") {
+		trial{args: words("list --revision " + revision + " " + url), check: has("demo 1 (MCP " + revision)}.run(t)
 	}
 }
 

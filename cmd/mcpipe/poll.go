@@ -24,22 +24,36 @@ func snapshotOf(paths []string) snapshot {
 	return marks
 }
 
-// awaitChange waits until the files differ from last and have stopped changing,
-// since an editor saves in several steps. It reports false if ctx ends first.
+// pause waits until the next poll is due. It reports false if ctx ends first.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pollInterval):
+		return true
+	}
+}
+
+// awaitChange waits until the files differ from last and have stopped changing.
+// It reports false if ctx ends first.
 func awaitChange(ctx context.Context, last snapshot, files func() []string) bool {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	for changed := false; ; {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-ticker.C:
+	for pause(ctx) {
+		if now := snapshotOf(files()); !maps.Equal(now, last) {
+			return awaitQuiet(ctx, now, files)
 		}
+	}
+	return false
+}
+
+// awaitQuiet waits until the files have stopped changing, since an editor saves in
+// several steps. It reports false if ctx ends first.
+func awaitQuiet(ctx context.Context, last snapshot, files func() []string) bool {
+	for pause(ctx) {
 		now := snapshotOf(files())
-		same := maps.Equal(now, last)
-		if changed && same {
+		if maps.Equal(now, last) {
 			return true
 		}
-		last, changed = now, !same
+		last = now
 	}
+	return false
 }

@@ -1,7 +1,6 @@
 package docs_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,7 +26,6 @@ func TestREADME(t *testing.T) { follow(t, "README.md") }
 type reader struct {
 	*shell
 	servers map[string]*command // by the address that they listen on
-	edited  bool                // whether a file has changed since the last command
 }
 
 // follow acts on the blocks of a page in order, by what their opening fences say:
@@ -63,7 +61,7 @@ func follow(t *testing.T, path string) {
 				r.enter(line, want)
 			}
 		case action == "writes":
-			r.save(file, text)
+			write(t, file, []byte(text))
 		case action == "edits":
 			r.edit(file, text)
 		case action == "shows":
@@ -86,11 +84,6 @@ func (r *reader) read(file string) string {
 	return string(data)
 }
 
-func (r *reader) save(file, text string) {
-	write(r.t, file, []byte(text))
-	r.edited = true
-}
-
 func (r *reader) edit(file, diff string) {
 	var before, after string
 	for line := range strings.Lines(diff) {
@@ -103,7 +96,7 @@ func (r *reader) edit(file, diff string) {
 	if count := strings.Count(text, before); count != 1 {
 		r.t.Fatalf("%s has this %d times:\n%s", file, count, before)
 	}
-	r.save(file, strings.Replace(text, before, after, 1))
+	write(r.t, file, []byte(strings.Replace(text, before, after, 1)))
 }
 
 // enter runs one command line, which must print want.
@@ -125,32 +118,21 @@ func (r *reader) enter(line, want string) {
 		login := r.start(r.dir, line)
 		r.visit(login.await(signInLink)[1], "You can close this page", "Allow", "Sign in")
 		r.check(login, want)
-	case r.edited && r.servers[addr] != nil:
-		// The page says to wait until "mcpipe dev" has built again, which may take more than one build.
-		r.servers[addr].until("serve the edit", func() bool { return mismatch(r.start(r.dir, line), want) == nil })
 	default:
 		r.check(r.start(r.dir, line), want)
 	}
-	r.edited = false
 }
 
+// check waits for a command, which must print what the page shows.
 func (r *reader) check(c *command, want string) {
-	if err := mismatch(c, want); err != nil {
-		r.t.Fatal(err)
-	}
-}
-
-// mismatch waits for a command, and says how it differs from what the page shows.
-func mismatch(c *command, want string) error {
 	wantCode := 0
 	if match := exitsWith.FindStringSubmatch(c.line); match != nil {
 		wantCode, _ = strconv.Atoi(match[1])
 	}
 	code := c.wait()
 	if code != wantCode || !outputPattern(want).MatchString(c.printed()) {
-		return fmt.Errorf("%q exited with %d, and printed:\n%s\nThe page shows:\n%s", c.line, code, c.printed(), want)
+		r.t.Fatalf("%q exited with %d, and printed:\n%s\nThe page shows:\n%s", c.line, code, c.printed(), want)
 	}
-	return nil
 }
 
 // outputPattern matches the output that a page shows. There a line of "…" stands for any
