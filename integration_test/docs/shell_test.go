@@ -17,9 +17,9 @@ const patience = 5 * time.Minute
 
 // A shell runs command lines for a new user, who shares only the Go caches and settings with the real one.
 type shell struct {
-	t   *testing.T
-	dir string
-	env []string
+	t         *testing.T
+	home, dir string
+	env       []string
 }
 
 func newShell(t *testing.T) *shell {
@@ -40,7 +40,7 @@ func newShell(t *testing.T) *shell {
 			t.Fatal(err)
 		}
 	}
-	s := &shell{t: t, dir: t.TempDir(), env: env}
+	s := &shell{t: t, home: home, dir: home, env: env}
 	s.start(s.dir, "go telemetry off").wait() // it would write to home while that is being removed
 	return s
 }

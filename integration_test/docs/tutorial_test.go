@@ -22,7 +22,7 @@ func TestTutorial(t *testing.T) { follow(t, "docs/tutorial.md") }
 
 func TestREADME(t *testing.T) { follow(t, "README.md") }
 
-// A reader does what a page says, in a directory of its own.
+// A reader does what a page says. It starts in the checkout, and has a home of its own.
 type reader struct {
 	*shell
 	servers map[string]*command // by the address that they listen on
@@ -40,6 +40,7 @@ type reader struct {
 func follow(t *testing.T, path string) {
 	t.Parallel()
 	r := &reader{shell: newShell(t), servers: map[string]*command{}}
+	r.dir = rig.Root()
 	page := r.read(filepath.Join(rig.Root(), path))
 	free := map[string]string{}
 	page = loopback.ReplaceAllStringFunc(page, func(addr string) string {
@@ -103,8 +104,10 @@ func (r *reader) edit(file, diff string) {
 func (r *reader) enter(line, want string) {
 	addr := loopback.FindString(line)
 	switch {
-	case strings.HasPrefix(line, "go install "): // the pages say to run this in a checkout
-		r.check(r.start(rig.Root(), line), want)
+	case strings.HasPrefix(line, "cd ~"):
+		r.dir = r.home
+	case r.dir == rig.Root() && !strings.HasPrefix(line, "go install "):
+		r.t.Fatalf("%q would run in the checkout", line)
 	case strings.HasPrefix(line, "cd "):
 		r.dir = filepath.Join(r.dir, strings.TrimPrefix(line, "cd "))
 	case strings.HasSuffix(line, "# leave it running"):
