@@ -32,7 +32,7 @@ func (r *remote) named(kind string, work func(context.Context, string, arguments
 			return nil, usagef("name the %s", kind)
 		}
 		given, err := parseArguments(args[1:], r.in)
-		return func(ctx context.Context) error { return work(ctx, args[0], given) }, err
+		return func(ctx context.Context) error { return r.explainUnknown(ctx, work(ctx, args[0], given), args[0]) }, err
 	}
 }
 
@@ -136,7 +136,7 @@ func readCommand(con *console) *cobra.Command {
 		case raw && (r.json || r.raw == nil):
 			return nil, usagef("--raw needs a file or a pipe to write to, and excludes --json")
 		}
-		return func(ctx context.Context) error { return r.read(ctx, args[0], raw) }, nil
+		return func(ctx context.Context) error { return r.explainUnknown(ctx, r.read(ctx, args[0], raw), args[0]) }, nil
 	})
 	cmd.Flags().BoolVar(&raw, "raw", false, "write the exact bytes, to a file or a pipe")
 	return cmd

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,4 +59,68 @@ func explainUnreachable(err error) error {
 		return fmt.Errorf("%w\nCheck the path of the URL. Most servers use /mcp", err)
 	}
 	return err
+}
+
+// unknownItem matches the words of the SDKs for a name that they lack. Some put those in a tool's result.
+var unknownItem = regexp.MustCompile(`(?i)unknown (tool|prompt|resource)|(tool|prompt|resource) .*not found`)
+
+// explainUnknown adds the command to use to an error about an unknown name, if that is an item of another kind.
+func (r *remote) explainUnknown(ctx context.Context, err error, name string) error {
+	if err == nil || !unknownItem.MatchString(err.Error()) {
+		return err
+	}
+	kind, command, operand := r.identify(ctx, name)
+	if kind == "" || command == r.name && operand == name {
+		return err
+	}
+	server := "-- COMMAND..."
+	if r.url != "" {
+		server = shellWord(withoutSecrets(r.url))
+	}
+	return fmt.Errorf("%w\nThat is a %s. Use: mcpipe %s %s %s", err, kind, command, shellWord(oneLine(operand)), server)
+}
+
+// identify looks for name in the server's lists, and returns the command that gets the item.
+func (r *remote) identify(ctx context.Context, name string) (kind, command, operand string) {
+	for tool := range firstItems(r.Tools(ctx)) {
+		if tool.Name == name {
+			return "tool", "call", name
+		}
+	}
+	for prompt := range firstItems(r.Prompts(ctx)) {
+		if prompt.Name == name {
+			return "prompt", "prompt", name
+		}
+	}
+	for resource := range firstItems(r.Resources(ctx)) {
+		if resource.URI == name || resource.Name == name {
+			return "resource", "read", resource.URI
+		}
+	}
+	for template := range firstItems(r.Templates(ctx)) {
+		start, _, _ := strings.Cut(template.URITemplate, "{")
+		switch {
+		case start != "" && strings.HasPrefix(name, start):
+			return "template of resources", "read", name
+		case template.Name == name:
+			return "template of resources", "read", template.URITemplate
+		}
+	}
+	return "", "", ""
+}
+
+// maxSearched bounds what is read of a list only to give advice.
+const maxSearched = 1000
+
+// firstItems returns the start of a list, up to any error.
+func firstItems[T any](list iter.Seq2[T, error]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		count := 0
+		for item, err := range list {
+			count++
+			if err != nil || !yield(item) || count == maxSearched {
+				return
+			}
+		}
+	}
 }

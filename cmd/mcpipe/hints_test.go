@@ -1,10 +1,14 @@
 package main
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/mcpipe/mcpipe/handlers"
 )
 
 func TestSlipsAreExplained(t *testing.T) {
@@ -33,6 +37,33 @@ func TestSlipsAreExplained(t *testing.T) {
 	} {
 		c.run(t)
 	}
+}
+
+func TestItemsOfAnotherKindAreExplained(t *testing.T) {
+	srv := newServer()
+	srv.MustAdd(
+		handlers.Resource[string]{URI: "shop://hours", Name: "hours", Func: func(context.Context) (string, error) { return "", nil }},
+		handlers.Template[topic, string]{URI: "shop://help/{topic}", Name: "help", Func: func(context.Context, topic) (string, error) { return "", nil }},
+		// Some servers report an unknown tool in a result.
+		handlers.Tool[none, string]{Name: "relay", Func: func(context.Context, none) (string, error) { return "", handlers.Failf("Unknown tool: relay") }},
+	)
+	url := host(t, srv)
+	for line, want := range map[string]string{
+		"call pitch topic=a":   "That is a prompt. Use: mcpipe prompt pitch\n",
+		"call shop://sign":     "That is a resource. Use: mcpipe read shop://sign\n",
+		"call hours":           "That is a resource. Use: mcpipe read shop://hours\n",
+		"prompt help":          "That is a template of resources. Use: mcpipe read 'shop://help/{topic}'\n",
+		"call shop://help/tea": "That is a template of resources. Use: mcpipe read shop://help/tea\n",
+		"read hours":           "That is a resource. Use: mcpipe read shop://hours\n",
+		"prompt order":         "That is a tool. Use: mcpipe call order\n",
+		"read order":           "That is a tool. Use: mcpipe call order\n",
+	} {
+		trial{args: words(line + " " + url), code: exitRefused, log: strings.Replace(want, "\n", " "+url+"\n", 1)}.run(t)
+	}
+	withoutAdvice := func(_, log string) bool { return !strings.Contains(log, "That is") }
+	trial{args: words("call absent " + url), code: exitRefused, check: withoutAdvice}.run(t)
+	trial{args: words("call relay " + url), code: exitFailed, check: withoutAdvice}.run(t)
+	trial{args: []string{"call", "pitch", "--", os.Args[0], "serve"}, code: exitRefused, log: "Use: mcpipe prompt pitch -- COMMAND...\n"}.run(t)
 }
 
 func TestSilentServerIsPointedOut(t *testing.T) {

@@ -27,7 +27,9 @@ type remote struct {
 	json, trace    bool
 	headers        []string
 	timeout        time.Duration
-	canLogIn       bool // "mcpipe login" would give this command a token
+	canLogIn       bool   // "mcpipe login" would give this command a token
+	name           string // of the command, such as "call"
+	url            string // of the server, unless a command line starts it
 }
 
 // An action is a command's work. A plan checks the arguments that do not name the
@@ -44,6 +46,7 @@ var (
 
 // command returns the command "name [URL] operands [-- COMMAND...]".
 func (r *remote) command(name, operands, short string, plan plan) *cobra.Command {
+	r.name = name
 	cmd := &cobra.Command{Use: name + " [URL] " + operands + " [-- COMMAND...]", Short: short, DisableFlagsInUseLine: true}
 	flags := cmd.Flags()
 	flags.BoolVar(&r.json, "json", false, "print JSON")
@@ -104,6 +107,7 @@ func parseHeaders(lines []string) (http.Header, error) {
 }
 
 func (r *remote) configure(url string) error {
+	r.url = url
 	o := &r.options
 	o.Apps = true // a developer needs the tools that only apps call, too
 	switch {
