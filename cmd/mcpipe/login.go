@@ -62,6 +62,9 @@ func loginCommand(con *console) *cobra.Command {
 		if err != nil {
 			return exitError{exitUnreachable, err}
 		}
+		if err := keepLoginFlags(ctx, args[0], options); err != nil {
+			return err
+		}
 		r.options.HTTPClient = &http.Client{Transport: login}
 		return r.run(ctx, args[0], nil, func(context.Context) error { return r.println("Signed in to " + withoutSecrets(args[0])) })
 	}
@@ -125,11 +128,7 @@ func suggestLogin(err error, server string) error {
 	if !refused || len(scopes) == 0 && refusal.Status != http.StatusUnauthorized && !refusal.Is(protocol.ErrUnauthorized) {
 		return err
 	}
-	command := "mcpipe login " + shellWord(withoutSecrets(server))
-	for _, scope := range scopes {
-		command += " --scope " + shellWord(scope)
-	}
-	return fmt.Errorf("%w\nTo sign in, run: %s", err, command)
+	return fmt.Errorf("%w\nTo sign in, %s", err, loginAdvice(server, scopes))
 }
 
 // withoutSecrets returns a valid URL without its user and its query.

@@ -75,6 +75,24 @@ func TestLoginSendsASecretOnlyToTheNamedIssuer(t *testing.T) {
 	trial{args: words("logout " + s.URL), out: "Signed out of " + s.URL + "\n"}.run(t)
 }
 
+func TestAdviceRepeatsTheFlagsOfTheLastLogin(t *testing.T) {
+	s := oauthtest.New(t)
+	flags := " --client-id app --issuer " + s.Issuer
+	signIn(t, s.URL+flags)
+	trial{args: words("call write " + s.URL), code: exitDenied, log: "To sign in, run: mcpipe login " + s.URL + flags + " --scope write\n"}.run(t)
+
+	t.Setenv(secretVariable, "secret")
+	s.Metadata["token_endpoint_auth_methods_supported"] = []string{"client_secret_post"}
+	signIn(t, s.URL+flags)
+	s.Forget()
+	socket := "ws" + s.URL[len("http"):]
+	trial{args: words("call read " + socket), code: exitDenied, log: "To sign in, set " + secretVariable + " and run: mcpipe login " + socket + flags + "\n"}.run(t)
+
+	delete(s.Metadata, "token_endpoint_auth_methods_supported")
+	signIn(t, s.URL)
+	trial{args: words("call write " + s.URL), code: exitDenied, log: "To sign in, run: mcpipe login " + s.URL + " --scope write\n"}.run(t)
+}
+
 func TestLoginFails(t *testing.T) {
 	for _, c := range []trial{
 		{args: words("login"), code: exitUsage, log: "one URL"},

@@ -159,7 +159,7 @@ func (h *loginHint) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := h.next.RoundTrip(r)
 	refused := err == nil && response.StatusCode == http.StatusUnauthorized
 	if wasRefused := h.refused.Swap(refused); refused && !wasRefused {
-		h.logger.Warn().Msg("an upstream wants a token; to sign in, run: mcpipe login " + shellWord(withoutSecrets(h.url)))
+		h.logger.Warn().Msg("an upstream wants a token; to sign in, " + loginAdvice(h.url, nil))
 	}
 	return response, err
 }
