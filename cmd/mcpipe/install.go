@@ -43,6 +43,9 @@ func installCommand(con *console) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&path, "file", "", "edit the file at `PATH`, in place of the host's usual one")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := checkNoneEmpty(cmd); err != nil {
+			return err
+		}
 		address, line, rest, err := findServer(cmd, args)
 		if err != nil {
 			return err

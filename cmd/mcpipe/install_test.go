@@ -8,7 +8,10 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // asCommand is the first argument with which the test binary is the mcpipe command.
@@ -117,4 +120,72 @@ func TestInstallKeepsTheRestOfTheFile(t *testing.T) {
 	}
 	finish(t, program(t, home, words("install emacs a http://a")...), exitUsage, "claude-desktop")
 	finish(t, program(t, home, words("install cursor http://a")...), exitUsage, "a name")
+}
+
+func TestInstallKeepsTheCommentsOfSettingsThatItRemoves(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "mcp.json")
+	save(t, path, `{"mcpServers": {"a": {
+  // Ask before you change this.
+  "command": "old", // the program
+  "env": {},
+  /* its flags */ "args": ["-v"] // verbose
+}}}`)
+	trial{args: words("install cursor a http://a --file " + path), check: has("Updated")}.run(t)
+	const want = `{"mcpServers": {"a": {
+  // Ask before you change this.
+  // the program
+  "env": {},
+  /* its flags */ // verbose
+      "url": "http://a"
+    }}}`
+	if got := contents(path); oneLine(got) != oneLine(want) {
+		t.Errorf("got\n%s", got)
+	}
+	trial{args: words("serve --check --config " + path), out: "a\n"}.run(t)
+
+	save(t, path, `{"mcpServers": {"a": {"command": "old" , "args": []}}}`)
+	trial{args: words("install cursor a --file " + path + " -- new"), check: has("Updated")}.run(t)
+	if got := contents(path); !jsontext.Value(got).IsValid() {
+		t.Errorf("plain JSON became %s", got)
+	}
+}
+
+func TestInstallGivesHeadersToNoOtherHost(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "mcp.json")
+	const before = `{"mcpServers": {"a": {"url": "https://a.example/sse", "headers": {"Authorization": "Bearer key"}}}}`
+	save(t, path, before)
+	trial{args: words("install cursor a https://b.example/mcp --file " + path), code: exitFailed, log: "mcpServers.a.headers: these may hold"}.run(t)
+	if got := contents(path); got != before {
+		t.Errorf("got %s", got)
+	}
+	trial{args: words("install cursor a https://A.example:8443/mcp --file " + path), check: has("Updated")}.run(t)
+	if got := contents(path); got != strings.Replace(before, "a.example/sse", "A.example:8443/mcp", 1) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestInstallsAtOnceLoseNoEntry(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a directory cannot be locked")
+	}
+	path, names := filepath.Join(t.TempDir(), "new", "mcp.json"), words("a b c d e f g h")
+	var installs sync.WaitGroup
+	for _, name := range names {
+		installs.Go(func() {
+			trial{args: words("install cursor " + name + " http://a --file " + path), check: has("Added")}.run(t)
+		})
+	}
+	installs.Wait()
+	if got := contents(path); strings.Count(got, "http://a") != len(names) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestInstallEditsOnlyTheFileThatIsMeant(t *testing.T) {
+	home := t.TempDir()
+	finish(t, program(t, home, "install", "cursor", "a", "http://a", "--file", ""), exitUsage, "--file is empty")
+	if err := os.Symlink("unmounted/mcp.json", filepath.Join(home, "link.json")); err != nil {
+		t.Skip(err)
+	}
+	finish(t, program(t, home, words("install cursor a http://a --file link.json")...), exitFailed, "link.json is a link to unmounted/mcp.json")
 }

@@ -82,6 +82,8 @@ func explain(path, text string, err error) error {
 	switch {
 	case strings.ContainsRune("“”„‘’'", first):
 		cause = `JSON takes only straight double quotes (")`
+	case first == ':' && strings.HasSuffix(cause, "after top-level value"):
+		cause = "the file needs braces, { and }, around all of it"
 	case first == '#':
 		cause = "a comment starts with //"
 	case strings.HasPrefix(cause, `invalid literal: "`):

@@ -126,6 +126,7 @@ var mistakes = map[string]string{
 	"{\x00}\x00":                       "save it as UTF-8",
 	`{"a": "s3cret`:                    "the file ends",
 	"{\"a\": 1\n \"b\": 2}":            "c.json:2:2: a comma",
+	`"mcpServers": {}`:                 "braces",
 	`{"a": s3cret}`:                    "c.json:1:7: this is not a JSON value",
 	`{"a": “s3cret”}`:                  "straight double quotes",
 	`{"a": "s3cret\q"}`:                "backslash",

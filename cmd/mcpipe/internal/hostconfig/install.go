@@ -1,6 +1,7 @@
 package hostconfig
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,11 +9,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 	"github.com/tailscale/hujson"
 )
@@ -32,6 +35,16 @@ func Install(path, section, name string, entry Entry) (replaced bool, err error)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
+	if target, err := os.Readlink(path); err == nil {
+		return false, fmt.Errorf("%s is a link to %s, which cannot be found", path, target)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return false, err
+	}
+	// Installs take turns, or one would undo another. The lock is on the directory, since the file is replaced.
+	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
+	_ = lock.Lock() // Windows and some network drives cannot lock a directory
+	defer func() { _ = lock.Close() }()
 	text, err := ReadText(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
@@ -44,9 +57,6 @@ func Install(path, section, name string, entry Entry) (replaced bool, err error)
 	}
 	text, replaced, err = withEntry(path, text, section, name, entry)
 	if err != nil {
-		return false, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return false, err
 	}
 	return replaced, atomic.WriteFile(path, strings.NewReader(text))
@@ -91,10 +101,29 @@ func withEntry(path, text, section, name string, entry Entry) (edited string, re
 		}
 		parent = child
 	}
+	checkHeaders(parent, entry)
 	if err := e.setEntry(parent, len(trail), entry); err != nil {
 		return "", false, err
 	}
 	return strings.TrimSuffix(doc.root.value.String(), "\n"), replaced, errors.Join(doc.mistakes...) // parse has added a newline
+}
+
+// checkHeaders refuses to send the headers that a server has to a URL at another host.
+func checkHeaders(server node, entry Entry) {
+	headers, old := server.get("headers"), first(server, "httpUrl", "serverUrl", "url")
+	if entry.URL != "" && len(headers.members()) > 0 && !strings.EqualFold(hostOf(old.text()), hostOf(entry.URL)) {
+		headers.failf("these may hold credentials, and the new URL is at another host; remove them, or choose another name")
+	}
+}
+
+var urlHost = regexp.MustCompile(`^\s*\w+://(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)`)
+
+// hostOf returns the host in a URL, whose other parts may be variables.
+func hostOf(address string) string {
+	if parts := urlHost.FindStringSubmatch(address); parts != nil {
+		return parts[1]
+	}
+	return ""
 }
 
 // An editor changes a document in the layout that it has.
@@ -115,13 +144,33 @@ func (e editor) setEntry(server node, depth int, entry Entry) error {
 		e.set(server, depth, member.name, member.value.Value)
 	}
 	for _, setting := range []string{"type", "url", "serverUrl", "httpUrl", "command", "args"} {
-		if server.value.Find("/"+setting) != nil && !wanted.get(setting).exists() {
-			if err := server.value.Patch(fmt.Appendf(nil, `[{"op":"remove","path":"/%s"}]`, setting)); err != nil {
-				return err
-			}
+		if !wanted.get(setting).exists() {
+			remove(server.value.Value.(*hujson.Object), setting)
 		}
 	}
 	return nil
+}
+
+// remove takes a member out of an object, and leaves the comments that stood before it.
+func remove(object *hujson.Object, key string) {
+	i := slices.IndexFunc(object.Members, func(m hujson.ObjectMember) bool { return m.Name.Value.(hujson.Literal).String() == key })
+	if i < 0 {
+		return
+	}
+	gone := object.Members[i]
+	object.Members = slices.Delete(object.Members, i, i+1)
+	before := slices.Concat(gone.Name.BeforeExtra, gone.Name.AfterExtra, gone.Value.BeforeExtra, gone.Value.AfterExtra)
+	next := &object.AfterExtra
+	if i < len(object.Members) {
+		next = &object.Members[i].Name.BeforeExtra
+	} else if i > 0 { // anything after the last value would be written with a trailing comma
+		last := &object.Members[i-1].Value
+		before, last.AfterExtra = slices.Concat(last.AfterExtra, before), nil
+	}
+	if len(bytes.TrimSpace(*next)) == 0 && bytes.Contains(*next, []byte("\n")) {
+		before = bytes.TrimRight(before, " \t\r\n") // the member's line goes with it
+	}
+	*next = slices.Concat(before, *next)
 }
 
 // set gives a member of parent, an object at that depth, a value. A new member
