@@ -189,10 +189,31 @@ func (w *schemaWalk) walk(prefix string, schema object, depth int) {
 			return
 		}
 		name, keywords := prefix+property.name, w.resolve(property.value)
-		w.fields = append(w.fields, field{name, w.typeOf(keywords, 0), required[property.name], describeField(keywords)})
+		kind := w.typeOf(keywords, 0)
+		keywords = append(keywords, w.onlyChoice(keywords)...)
+		items := w.resolve(keywords.get("items"))
+		w.fields = append(w.fields, field{name, kind, required[property.name], describeField(keywords, items)})
 		w.walk(name+".", keywords, depth+1)
-		w.walk(name+"[].", w.resolve(keywords.get("items")), depth+1)
+		w.walk(name+"[].", items, depth+1)
 	}
+}
+
+// choicesOf returns the schemas that a schema is made of. Older generators wrap a reference in an allOf.
+func choicesOf(schema object) object {
+	choices := slices.Concat(objectOf(schema.get("anyOf")), objectOf(schema.get("oneOf")))
+	if all := objectOf(schema.get("allOf")); len(all) == 1 {
+		return append(choices, all...)
+	}
+	return choices
+}
+
+// onlyChoice returns the keywords of a schema's one choice apart from null, which is how many write an optional value.
+func (w *schemaWalk) onlyChoice(schema object) object {
+	choices := slices.DeleteFunc(choicesOf(schema), func(choice member) bool { return textOf(objectOf(choice.value).get("type")) == "null" })
+	if len(choices) != 1 {
+		return nil
+	}
+	return w.resolve(choices[0].value)
 }
 
 func (w *schemaWalk) typeOf(schema object, depth int) string {
@@ -208,19 +229,25 @@ func (w *schemaWalk) typeOf(schema object, depth int) string {
 		for _, name := range objectOf(schema.get("type")) {
 			choices = append(choices, textOf(name.value))
 		}
-		for _, choice := range slices.Concat(objectOf(schema.get("anyOf")), objectOf(schema.get("oneOf"))) {
+		for _, choice := range choicesOf(schema) {
 			choices = append(choices, w.typeOf(w.resolve(choice.value), depth+1))
 		}
 	}
 	return cmp.Or(kind, strings.Join(slices.Compact(choices), " or "), "any")
 }
 
-func describeField(schema object) string {
+var shownKeywords = strings.Fields(`enum const default format pattern minimum exclusiveMinimum maximum exclusiveMaximum
+	minLength maxLength minItems maxItems`)
+
+func describeField(schema, items object) string {
 	parts := []string{plainText(textOf(schema.get("description")))}
-	for _, keyword := range []string{"enum", "const", "default", "format", "pattern", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"} {
+	for _, keyword := range shownKeywords {
 		if value := schema.get(keyword); value != nil {
 			parts = append(parts, "("+keyword+" "+codeSpan(string(value))+")")
 		}
+	}
+	if values := items.get("enum"); values != nil {
+		parts = append(parts, "(each of "+codeSpan(string(values))+")")
 	}
 	return strings.TrimSpace(strings.Join(parts, " "))
 }

@@ -34,3 +34,28 @@ func TestMarkdown(t *testing.T) {
 	}
 	trial{args: words("list --markdown --json " + url), code: exitUsage, log: "one of"}.run(t)
 }
+
+func TestMarkdownOfOptionalModels(t *testing.T) {
+	var text strings.Builder
+	page{&text}.table("Argument", fieldsOf([]byte(`{"properties": {
+		"home":  {"anyOf": [{"$ref": "#/$defs/Place"}, {"type": "null"}]},
+		"work":  {"allOf": [{"$ref": "#/$defs/Place"}], "description": "Office"},
+		"size":  {"anyOf": [{"type": "number", "exclusiveMinimum": 0}, {"type": "null"}]},
+		"sides": {"type": "array", "items": {"type": "string", "enum": ["l","r"]}},
+		"any":   {"oneOf": [{"$ref": "#/$defs/Place"}, {"type": "string"}]}
+	}, "$defs": {"Place": {"type": "object", "properties": {"zip": {"type": "string"}}, "required": ["zip"]}}}`)))
+	const want = `
+| Argument | Type | Required | Description |
+|---|---|---|---|
+| 'home' | object or null | no |  |
+| 'home.zip' | string | yes |  |
+| 'work' | object | no | Office |
+| 'work.zip' | string | yes |  |
+| 'size' | number or null | no | (exclusiveMinimum '0') |
+| 'sides' | array of string | no | (each of '["l","r"]') |
+| 'any' | object or string | no |  |
+`
+	if got := strings.ReplaceAll(text.String(), "`", "'"); got != want {
+		t.Errorf("got%s", got)
+	}
+}
