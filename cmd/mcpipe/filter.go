@@ -16,7 +16,7 @@ import (
 // upstream, and one of deny matches a tool's own name where there are several. So
 // no item comes into view because an edit has changed its name.
 func (u *upstreams) filter(allow, deny []string) pipeline.Filter {
-	allowed, denied := compilePatterns(allow), compilePatterns(deny)
+	isAllowed, isDenied := allowing(allow), denying(deny)
 	view := func(target pipeline.Target) bool {
 		server, own, isCurrent := u.originOf(target)
 		// A custom method can do whatever a tool can, so a config's lists of tools hold for it too.
@@ -31,7 +31,7 @@ func (u *upstreams) filter(allow, deny []string) pipeline.Filter {
 		if server.Name != "" {
 			names = append(names, server.Name+"_"+own)
 		}
-		return (len(allow) == 0 || slices.ContainsFunc(names, allowed.MatchString)) && !slices.ContainsFunc(append(names, own), denied.MatchString)
+		return (len(allow) == 0 || slices.ContainsFunc(names, isAllowed)) && !slices.ContainsFunc(append(names, own), isDenied)
 	}
 	return func(context.Context, *pipeline.Request) (pipeline.View, error) { return view, nil }
 }
@@ -54,6 +54,34 @@ func (u *upstreams) originOf(target pipeline.Target) (server hostconfig.Server, 
 
 func servesTool(server hostconfig.Server, name string) bool {
 	return (server.IncludeTools == nil || slices.Contains(server.IncludeTools, name)) && !slices.Contains(server.ExcludeTools, name)
+}
+
+// withoutQuery cuts off the query and the fragment of a URI, which many servers ignore.
+func withoutQuery(uri string) string {
+	if end := strings.IndexAny(uri, "?#"); end >= 0 {
+		return uri[:end]
+	}
+	return uri
+}
+
+// allowing returns the test for --allow. A pattern that does not speak of a query has
+// to match without it too, or *.md would let file:///.env?.md through.
+func allowing(patterns []string) func(name string) bool {
+	all := compilePatterns(patterns)
+	ofQueries := compilePatterns(slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return !strings.ContainsAny(pattern, "?#=") }))
+	return func(name string) bool {
+		bare := withoutQuery(name)
+		return all.MatchString(name) && (bare == name || all.MatchString(bare) || ofQueries.MatchString(name))
+	}
+}
+
+// denying returns the test for --deny, which nothing at the end of a URI gets around.
+func denying(patterns []string) func(name string) bool {
+	all := compilePatterns(patterns)
+	return func(name string) bool {
+		bare := withoutQuery(name)
+		return len(patterns) > 0 && slices.ContainsFunc(slices.Compact([]string{name, bare, strings.TrimRight(bare, "/")}), all.MatchString)
+	}
 }
 
 // compilePatterns joins patterns in which * is any text, slashes too, and ? is any character.
