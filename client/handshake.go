@@ -22,7 +22,7 @@ var errSilent = errors.New("the server did not answer server/discover")
 // negotiate settles the session's revision, which is pin unless that is empty.
 func (s *session) negotiate(ctx context.Context, pin protocol.Version) error {
 	newest := protocol.Versions()[0]
-	if pin != "" && !pin.Stateless() || pin == "" && s.transport == pipeline.TransportSSE {
+	if pin != "" && !pin.Stateless() || pin == "" && (s.options.Handshake || s.transport == pipeline.TransportSSE) {
 		return s.initialize(ctx, pin.Negotiate(), pin != "")
 	}
 	probe := ctx

@@ -20,6 +20,9 @@ type Options struct {
 	Info protocol.Implementation
 	// Version pins one revision. By default it is the newest that the server has.
 	Version protocol.Version
+	// Handshake, without a Version, skips server/discover and starts with initialize.
+	// It is for an old server that exits on a first request which it does not know.
+	Handshake bool
 	// Transport pins [Dial] to "http", "sse" or "websocket". By default a ws URL
 	// gets a WebSocket, and an http URL Streamable HTTP or failing that SSE.
 	Transport string

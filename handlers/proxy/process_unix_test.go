@@ -3,6 +3,7 @@
 package proxy_test
 
 import (
+	"context"
 	"io"
 	"net"
 	"os/exec"
@@ -11,6 +12,10 @@ import (
 	"time"
 
 	"github.com/mcpipe/mcpipe/client"
+	"github.com/mcpipe/mcpipe/handlers/proxy"
+	"github.com/mcpipe/mcpipe/internal/clienttest"
+	"github.com/mcpipe/mcpipe/mcptest"
+	"github.com/mcpipe/mcpipe/pipeline"
 )
 
 func TestWhatAChildStartsDoesNotOutliveTheGateway(t *testing.T) {
@@ -52,5 +57,25 @@ func TestWhatAChildStartsDoesNotOutliveTheGateway(t *testing.T) {
 				t.Errorf("the grandchild lives on: %v", err)
 			}
 		})
+	}
+}
+
+// strictServer exits unless its first message is initialize, and speaks an old revision.
+const strictServer = `read -r line
+case $line in *'"initialize"'*) ;; *) exit 1 ;; esac
+reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$(echo "$line" | sed 's/.*"id":\([0-9]*\).*/\1/')" "$1"; }
+reply '{"protocolVersion":"2024-11-05","capabilities":{"tools":{}},"serverInfo":{"name":"strict","version":"1"}}'
+while read -r line; do
+	case $line in *tools/list*) reply '{"tools":[{"name":"old","inputSchema":{"type":"object"}}]}' ;; esac
+done`
+
+func TestChildThatExitsOnAnUnknownFirstRequest(t *testing.T) {
+	t.Parallel()
+	command := func(*pipeline.Caller) *exec.Cmd {
+		return exec.CommandContext(context.Background(), "sh", "-c", strictServer)
+	}
+	c := mcptest.Connect(t, gateway(t, "", proxy.New(proxy.Upstream{Timeout: time.Minute, Command: command})))
+	if got := clienttest.ToolNames(t, c.Client); got != "old" {
+		t.Errorf("the tools are %q", got)
 	}
 }

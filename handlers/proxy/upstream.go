@@ -158,7 +158,12 @@ func (u *upstream) connect(ctx context.Context, s *session, options client.Optio
 	options.Version, options.MessageBytes = u.Version, u.MessageBytes
 	switch {
 	case u.Command != nil:
-		return startProcess(ctx, u.Command(s.caller.Load()), options)
+		c, cleanUp, err = startProcess(ctx, u.Command(s.caller.Load()), options)
+		if u.Version == "" && errors.Is(err, client.ErrDisconnected) { // some old servers exit on server/discover
+			options.Handshake = true
+			return startProcess(ctx, u.Command(s.caller.Load()), options)
+		}
+		return c, cleanUp, err
 	case u.Dial != nil:
 		conn, err := u.Dial(ctx, s.caller.Load())
 		if err != nil {
