@@ -112,9 +112,24 @@ func (l *lineWriter) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
 		l.partial = append(l.partial, line...)
 		if bytes.HasSuffix(line, []byte("\n")) || len(l.partial) > maxLine {
-			say(l.w, "%s%s\n", l.prefix, l.secrets.mask(strings.TrimRight(string(l.partial), "\r\n")))
-			l.partial = l.partial[:0]
+			l.flush()
 		}
 	}
 	return len(p), nil
+}
+
+// ReadFrom writes all of r, and also a last line that has no end. Package exec copies a child's output with it.
+func (l *lineWriter) ReadFrom(r io.Reader) (int64, error) {
+	n, err := io.Copy(struct{ io.Writer }{l}, r) // the struct hides this method from io.Copy
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.partial) > 0 {
+		l.flush()
+	}
+	return n, err
+}
+
+func (l *lineWriter) flush() {
+	say(l.w, "%s%s\n", l.prefix, l.secrets.mask(strings.TrimRight(string(l.partial), "\r\n")))
+	l.partial = l.partial[:0]
 }

@@ -314,6 +314,26 @@ func TestServeDoesNotStartItselfWithoutEnd(t *testing.T) {
 	p.await("names the gateway that serves it")
 }
 
+func TestServeShowsAChildsUnfinishedLine(t *testing.T) {
+	t.Parallel()
+	home := t.TempDir()
+	save(t, filepath.Join(home, "mcp.json"), `{"servers": {"a": {"command": "sh", "args": ["-c", "printf 'no database' >&2"]}}}`)
+	p := listen(t, program(t, home, words("serve --config mcp.json --connect-timeout 3m")...))
+	wantTools(t, p.connect(""), "")
+	p.await(`\[a\] no database\n`)
+}
+
+func TestServeNamesAMissingDirectory(t *testing.T) {
+	t.Parallel()
+	home := t.TempDir()
+	save(t, filepath.Join(home, "mcp.json"), `{"servers": {"a": {`+childEntry()+`, "cwd": "absent"}}}`)
+	p := listen(t, program(t, home, words("serve --config mcp.json")...))
+	wantTools(t, p.connect(""), "")
+	if line := p.await(`.*could not connect.*`); !strings.Contains(line, "absent: no such file") {
+		t.Errorf("the log says %s", line)
+	}
+}
+
 func TestServeFilters(t *testing.T) {
 	t.Parallel()
 	home, url := t.TempDir(), host(t, newServer())
