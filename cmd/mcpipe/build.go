@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -80,6 +81,18 @@ func (b *builder) findSources(ctx context.Context) {
 	b.packages = slices.Compact(b.packages)
 	slices.Sort(b.others)
 	b.others = slices.Compact(b.others)
+}
+
+// snapshot finds the sources, and returns how they are. It looks again if they have
+// changed meanwhile, since a save may have added an import.
+func (b *builder) snapshot(ctx context.Context) snapshot {
+	for {
+		before := snapshotOf(b.sources())
+		b.findSources(ctx)
+		if ctx.Err() != nil || maps.Equal(before, snapshotOf(b.sources())) {
+			return before
+		}
+	}
 }
 
 // sources returns the files whose change calls for a new build.

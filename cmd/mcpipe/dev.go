@@ -102,8 +102,7 @@ func (d *developer) refresh() bool {
 // rebuild serves a new build if that is good.
 func (d *developer) rebuild(ctx context.Context) {
 	start := time.Now()
-	d.builder.findSources(ctx)
-	d.seen = snapshotOf(d.builder.sources())
+	d.seen = d.builder.snapshot(ctx)
 	var info protocol.Implementation
 	path, err := d.builder.build(ctx)
 	server := hostconfig.Server{Command: append([]string{path}, d.arguments...), Dir: d.builder.dir}
