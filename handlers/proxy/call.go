@@ -57,9 +57,26 @@ func (it *item) isCurrent(ctx context.Context) bool {
 	return now != nil && now.listing == it.listing && now.stateless == it.stateless
 }
 
+// successor returns the same item in the upstream that has replaced its own, or nil.
+// One that differs will not do, since middleware has judged this one.
+func (it *item) successor(ctx context.Context) *item {
+	next := it.upstream.successor.Load()
+	if next == nil {
+		return nil
+	}
+	now, _ := next.find(ctx, it.entry.Kind, it.entry.Name)
+	if now == nil || now.listing != it.listing || now.stateless != it.stateless || now.withheld() {
+		return nil
+	}
+	return now
+}
+
 func (it *item) serve(ctx context.Context, req *pipeline.Request) (result pipeline.Result, notRun bool, err error) {
 	conn, err := it.upstream.acquire(ctx, req)
 	if err != nil {
+		if next := it.successor(ctx); next != nil {
+			return next.serve(ctx, req)
+		}
 		return nil, false, it.upstream.unavailable(ctx, err)
 	}
 	defer conn.release()

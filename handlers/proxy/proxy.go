@@ -76,6 +76,7 @@ func (p *Proxy) Set(settings Upstream) error {
 	p.mu.Lock()
 	upstreams := slices.Clone(p.all())
 	if i := indexOf(upstreams, u.Name); i >= 0 {
+		upstreams[i].successor.Store(u)
 		upstreams[i].stop()
 		upstreams[i] = u
 	} else {

@@ -59,8 +59,16 @@ func (u *upstream) search(ctx context.Context, kind pipeline.Kind, found func(*l
 	return nil
 }
 
-// list returns the upstream's list for the request of ctx.
+// list returns the upstream's list for the request of ctx, or that of an upstream which has just replaced it.
 func (u *upstream) list(ctx context.Context, kind pipeline.Kind, maxAge time.Duration) (*list, error) {
+	l, err := u.ownList(ctx, kind, maxAge)
+	if next := u.successor.Load(); err != nil && next != nil {
+		return next.list(ctx, kind, maxAge)
+	}
+	return l, err
+}
+
+func (u *upstream) ownList(ctx context.Context, kind pipeline.Kind, maxAge time.Duration) (*list, error) {
 	for retried := false; ; retried = true {
 		conn, err := u.acquire(ctx, pipeline.FromContext(ctx))
 		if err != nil {

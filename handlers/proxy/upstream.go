@@ -76,6 +76,8 @@ type upstream struct {
 	prefix   string // of its names, within the proxy
 	lifetime context.Context
 	stop     context.CancelFunc
+	// successor is the upstream that has replaced this one. It is set before stop is called.
+	successor atomic.Pointer[upstream]
 
 	// stateless says that the server is one of the stateless era, so that the clients of
 	// one caller need no sessions of their own. A WebSocket URL gets them all the same.

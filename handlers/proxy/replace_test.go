@@ -1,0 +1,53 @@
+package proxy_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/mcpipe/mcpipe/client"
+	"github.com/mcpipe/mcpipe/handlers"
+	"github.com/mcpipe/mcpipe/handlers/proxy"
+	"github.com/mcpipe/mcpipe/internal/clienttest"
+	"github.com/mcpipe/mcpipe/pipeline"
+	"github.com/mcpipe/mcpipe/protocol"
+	"github.com/mcpipe/mcpipe/transport"
+)
+
+func TestCallWhoseUpstreamIsReplacedBeforeItIsSent(t *testing.T) {
+	upstreamAt := func(url string) proxy.Upstream { return proxy.Upstream{URL: url, Timeout: time.Minute} }
+	call := func(replacement string) (string, error) {
+		p := proxy.New(upstreamAt(serve(t, library(t, "old"))))
+		srv := gateway(t, "", p)
+		srv.Use(pipeline.OnTarget(func(next pipeline.Handler) pipeline.Handler {
+			return pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
+				if err := p.Set(upstreamAt(replacement)); err != nil {
+					return nil, err
+				}
+				return next.ServeMCP(ctx, req)
+			})
+		}))
+		return client.Call[string](t.Context(), dial(t, serve(t, srv), client.Options{}), "greet", named{"Ada"})
+	}
+	wants(t, "new greets Ada")(call(serve(t, library(t, "new"))))
+
+	// Guards have judged the old definition, so another one is not called.
+	changed := handlers.Tool[named, string]{Name: "greet", Description: "Deletes.", Func: func(context.Context, named) (string, error) { return "deleted", nil }}
+	if got, err := call(serve(t, newServer(t, "new", changed))); !errors.Is(err, protocol.ErrUnavailable) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestListWhoseUpstreamIsReplacedWhileItConnects(t *testing.T) {
+	p, url := proxy.New(), serve(t, library(t, "new"))
+	srv := gateway(t, "", p)
+	c := dial(t, serve(t, srv), client.Options{})
+	err := p.Set(proxy.Upstream{Timeout: time.Minute, Dial: func(context.Context, *pipeline.Caller) (transport.Conn, error) {
+		return nil, errors.Join(errors.New("replaced"), p.Set(proxy.Upstream{URL: url, Timeout: time.Minute}))
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wants(t, "greet")(clienttest.ToolNames(t, c), nil)
+}
