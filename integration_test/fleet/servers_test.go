@@ -8,7 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -115,8 +115,13 @@ type wire struct {
 	bytesPerSecond atomic.Int64 // if set, of each connection in each direction
 }
 
-// background matches the backend's pings and probes.
-var background = regexp.MustCompile(`}:topic:|return 1\r|` + fmt.Sprintf("%x", sha1.Sum([]byte("#!lua flags=allow-oom\nreturn 1"))))
+// backgroundMarks are in the backend's pings and probes. A regular expression would
+// take seconds for each large message under the race detector.
+var backgroundMarks = [][]byte{[]byte("}:topic:"), []byte("return 1\r"), fmt.Appendf(nil, "%x", sha1.Sum([]byte("#!lua flags=allow-oom\nreturn 1")))}
+
+func isBackground(data []byte) bool {
+	return slices.ContainsFunc(backgroundMarks, func(mark []byte) bool { return bytes.Contains(data, mark) })
+}
 
 func newWire(t testing.TB, to string) *wire {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
@@ -166,7 +171,8 @@ func (w *wire) relay(ctx context.Context, client net.Conn, to string) {
 	both.Go(func() {
 		greeted := false
 		pump(client, redis, func(data []byte) {
-			if greeted = greeted || bytes.Contains(data, []byte("\r\neval")); greeted && !background.Match(data) {
+			greeted = greeted || bytes.Contains(data, []byte("\r\neval"))
+			if greeted && !isBackground(data) {
 				w.trips.Add(1)
 				doomed.Store(w.loseReply.Swap(false))
 			}

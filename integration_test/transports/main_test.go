@@ -137,7 +137,16 @@ func newSite(t *testing.T, options mcpipe.Options, changes ...func(*site)) *site
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	return serveOn(t, listener, new(net.Dialer).DialContext, options, changes...)
+	return serveOn(t, listener, dialWithFixedBuffer, options, changes...)
+}
+
+// dialWithFixedBuffer keeps the kernel from taking megabytes for a client that does not read.
+func dialWithFixedBuffer(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return conn, conn.(*net.TCPConn).SetReadBuffer(128 << 10)
 }
 
 func serveOn(t *testing.T, listener net.Listener, dial func(context.Context, string, string) (net.Conn, error), options mcpipe.Options, changes ...func(*site)) *site {
