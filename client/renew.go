@@ -14,7 +14,7 @@ var errReplaced = errors.New("a newer connection has replaced this one")
 
 // usable reports whether the server would take a new call on s.
 func (s *session) usable() bool {
-	return s.lifetime.Err() == nil && (s.expiry.IsZero() || time.Now().Before(s.expiry))
+	return s.lifetime.Err() == nil && !s.tokenRefused.Load() && (s.expiry.IsZero() || time.Now().Before(s.expiry))
 }
 
 // use makes s the session for new calls and for subscriptions. The one before it

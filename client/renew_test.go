@@ -3,10 +3,13 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/client"
@@ -92,5 +95,49 @@ func testRenewal(t *testing.T, version protocol.Version) {
 	}
 	if !errors.Is(err, protocol.ErrUnauthorized) {
 		t.Errorf("with a refused token, the subscription ended with %v", err)
+	}
+}
+
+func TestSubscriptionLeavesASocketWhoseTokenIsRevoked(t *testing.T) {
+	t.Parallel()
+	for _, version := range []protocol.Version{"2026-07-28", "2025-11-25"} {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var valid, presented atomic.Int32
+		srv := mcpipe.New("test", "1", mcpipe.Options{Logger: new(zerolog.Nop())})
+		srv.Use(middleware.Auth(middleware.AuthOptions{Verifier: middleware.VerifierFunc(func(_ context.Context, token string) (*pipeline.Caller, error) {
+			if token != fmt.Sprint(valid.Load()) {
+				return nil, errors.New("revoked")
+			}
+			return &pipeline.Caller{Subject: "user"}, nil
+		})}))
+		srv.MustAdd(handlers.Resource[string]{URI: "test://note", Func: func(context.Context) (string, error) { return "note", nil }})
+		web := httptest.NewServer(srv)
+		defer web.Close()
+		token := func(context.Context) (string, error) { return fmt.Sprint(presented.Load()), nil }
+		c, err := client.Dial(ctx, web.URL, client.Options{Transport: "websocket", Version: version, Token: token})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.Close()
+		sub, err := c.Subscribe(ctx, protocol.Interests{URIs: []string{"test://note"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		revoke := func() error { // The server checks the token when it has something to deliver.
+			valid.Add(1)
+			if err := srv.Announce(ctx, "test://note"); err != nil {
+				t.Fatal(err)
+			}
+			_, err := sub.Next(ctx)
+			return err
+		}
+		presented.Add(1)
+		if err := revoke(); err != nil {
+			t.Errorf("%s: with a new token, the subscription ended: %v", version, err)
+		}
+		if err := revoke(); !errors.Is(err, protocol.ErrUnauthorized) {
+			t.Errorf("%s: without a new token, the subscription gave %v", version, err)
+		}
 	}
 }

@@ -50,6 +50,7 @@ type session struct {
 	server  protocol.DiscoverResult
 	expiry  time.Time // of a socket's token; zero is never
 
+	tokenRefused  atomic.Bool // it is a socket whose token the server no longer takes
 	lastID        atomic.Int64
 	mu            sync.Mutex
 	agreed        protocol.Version // version, for the reader, which runs before that is settled

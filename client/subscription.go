@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
 )
 
@@ -154,7 +155,9 @@ func changes(interests protocol.Interests) (all []Change) {
 // run holds the subscription on one session after another, and returns why it ended.
 func (sub *Subscription) run(c *Client, want protocol.Interests, started chan struct{}) error {
 	var subscribed atomic.Bool
+	var refused atomic.Bool // a socket's token has been refused since the subscription was last accepted
 	accepted := func(interests protocol.Interests) {
+		refused.Store(false)
 		if !subscribed.Swap(true) {
 			sub.Accepted = interests
 			close(started)
@@ -179,6 +182,13 @@ func (sub *Subscription) run(c *Client, want protocol.Interests, started chan st
 		}
 		if !c.options.Reconnect || c.redial == nil || !temporary(err) && !errors.Is(err, ErrUnsubscribed) {
 			return err
+		}
+		if s != nil && s.transport == pipeline.TransportWebSocket && errors.Is(err, protocol.ErrUnauthorized) {
+			again := refused.Swap(true)
+			if again {
+				return err
+			}
+			s.tokenRefused.Store(true) // Only a new socket can present another.
 		}
 		if time.Since(since) > maxBackoff {
 			backoff = minRetry
