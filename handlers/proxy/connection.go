@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/mcpipe/mcpipe/client"
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -77,7 +78,7 @@ func (c *connection) askForNotifications(ctx context.Context) {
 	offers := c.server.Capabilities
 	if !c.version.Stateless() {
 		if offers.Logging != nil { // each client's own level is applied here
-			_ = c.client.Do(ctx, protocol.MethodSetLevel, map[string]any{"level": protocol.LevelDebug}, nil)
+			c.askForAllLogs(ctx)
 		}
 		return
 	}
@@ -99,6 +100,16 @@ func (c *connection) askForNotifications(ctx context.Context) {
 			}
 		}
 	}()
+}
+
+// askForAllLogs waits only briefly for the answer, since some servers never give one.
+func (c *connection) askForAllLogs(ctx context.Context) {
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		_ = c.client.Do(c.lifetime, protocol.MethodSetLevel, map[string]any{"level": protocol.LevelDebug}, nil)
+	}()
+	_ = await(ctx, answered, time.Now().Add(time.Second))
 }
 
 // use reports whether the connection can serve a request, which then has to release it.

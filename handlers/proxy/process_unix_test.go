@@ -60,11 +60,11 @@ func TestWhatAChildStartsDoesNotOutliveTheGateway(t *testing.T) {
 	}
 }
 
-// strictServer exits unless its first message is initialize, and speaks an old revision.
+// strictServer exits unless its first message is initialize. It speaks an old revision, and never answers logging/setLevel.
 const strictServer = `read -r line
 case $line in *'"initialize"'*) ;; *) exit 1 ;; esac
 reply() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$(echo "$line" | sed 's/.*"id":\([0-9]*\).*/\1/')" "$1"; }
-reply '{"protocolVersion":"2024-11-05","capabilities":{"tools":{}},"serverInfo":{"name":"strict","version":"1"}}'
+reply '{"protocolVersion":"2024-11-05","capabilities":{"tools":{},"logging":{}},"serverInfo":{"name":"strict","version":"1"}}'
 while read -r line; do
 	case $line in *tools/list*) reply '{"tools":[{"name":"old","inputSchema":{"type":"object"}}]}' ;; esac
 done`
