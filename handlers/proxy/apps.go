@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"maps"
-	"net/url"
 	"strings"
 
 	"github.com/mcpipe/mcpipe/pipeline"
@@ -12,17 +11,7 @@ import (
 
 // This file ties the ui:// resources of an upstream to the tools that name them as their apps.
 
-// appKey is the same for the spellings of a URI that a server may take for one.
-func appKey(uri string) string {
-	uri, _, _ = strings.Cut(uri, "#")
-	uri, _, _ = strings.Cut(uri, "?")
-	if plain, err := url.PathUnescape(uri); err == nil {
-		uri = plain
-	}
-	return strings.ToLower(strings.TrimRight(uri, "/"))
-}
-
-// toolsWithApp returns the tools whose app has that [appKey].
+// toolsWithApp returns the tools whose app has that [uriKey].
 func (u *upstream) toolsWithApp(ctx context.Context, key string) (tools []*item, err error) {
 	err = u.search(ctx, pipeline.KindTool, func(l *list) bool {
 		tools = l.byApp[key]
@@ -37,7 +26,7 @@ func (u *upstream) withTools(ctx context.Context, entry *pipeline.Entry) (*pipel
 	if !strings.HasPrefix(entry.URI, protocol.AppScheme) {
 		return entry, nil
 	}
-	alike, err := u.toolsWithApp(ctx, appKey(entry.URI))
+	alike, err := u.toolsWithApp(ctx, uriKey(entry.URI))
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,8 @@ type list struct {
 	items     []*item
 	byName    map[string]int // the index of each item, by the name of its entry
 	byListing map[string]*item
-	byApp     map[string][]*item // the tools that have an app, by its appKey
+	byApp     map[string][]*item // the tools that have an app, by its uriKey
+	uriKeys   map[string]bool    // the uriKey of each resource
 	templates handlers.Templates
 }
 
@@ -177,7 +178,7 @@ func (c *connection) newList(kind pipeline.Kind, listings []jsontext.Value) *lis
 	if latest := u.latest[kind].Load(); latest != nil {
 		known = latest.byListing
 	}
-	l := &list{byName: make(map[string]int, len(listings)), byListing: make(map[string]*item, len(listings)), byApp: map[string][]*item{}}
+	l := &list{byName: make(map[string]int, len(listings)), byListing: make(map[string]*item, len(listings)), byApp: map[string][]*item{}, uriKeys: map[string]bool{}}
 	for _, listing := range listings {
 		it := known[string(listing)]
 		if it == nil || it.stateless != c.version.Stateless() {
@@ -194,8 +195,11 @@ func (c *connection) newList(kind pipeline.Kind, listings []jsontext.Value) *lis
 		l.byName[it.entry.Name], l.byListing[it.listing] = len(l.items), it
 		l.items = append(l.items, it)
 		if it.entry.App != "" {
-			key := appKey(it.entry.App)
+			key := uriKey(it.entry.App)
 			l.byApp[key] = append(l.byApp[key], it)
+		}
+		if kind == pipeline.KindResource {
+			l.uriKeys[uriKey(it.own)] = true
 		}
 		if kind == pipeline.KindTemplate {
 			_ = l.templates.Add(it.entry) // the URIs of one that is refused are read as unlisted ones

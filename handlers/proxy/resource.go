@@ -50,6 +50,7 @@ func (p *Proxy) findResource(ctx context.Context, kind pipeline.Kind, uri string
 func (u *upstream) findResource(ctx context.Context, kind pipeline.Kind, uri string) *pipeline.Entry {
 	var entry *pipeline.Entry
 	var refusal error
+	var isOtherSpelling bool
 	for _, maxAge := range [...]time.Duration{maxAgeIfFound, maxAgeIfMissing} {
 		resources, errResources := u.list(ctx, pipeline.KindResource, maxAge)
 		templates, errTemplates := u.list(ctx, pipeline.KindTemplate, maxAge)
@@ -64,8 +65,9 @@ func (u *upstream) findResource(ctx context.Context, kind pipeline.Kind, uri str
 		if entry != nil {
 			break
 		}
+		isOtherSpelling = resemblesListed(resources, templates, uri)
 	}
-	if entry == nil && kind == pipeline.KindResource && refusal == nil && u.hasResources(ctx) && isPlain(uri) {
+	if entry == nil && kind == pipeline.KindResource && refusal == nil && !isOtherSpelling && isPlain(uri) && u.hasResources(ctx) {
 		it := &item{upstream: u, own: uri}
 		it.entry = &pipeline.Entry{Target: pipeline.Target{Item: &pipeline.Item{Kind: kind, Name: uri}, URI: uri}, Handler: it, Fallback: true}
 		entry = it.entry
@@ -105,16 +107,6 @@ func (u *upstream) hasResources(ctx context.Context) bool {
 	defer conn.release()
 	return conn.offers(pipeline.KindResource)
 }
-
-var (
-	plainScheme = regexp.MustCompile(`^[a-z][a-z0-9+.-]*:`)
-	// disguise matches a segment of dots, a control character, a backslash, space at the end, and
-	// the escape of a letter, a digit or one of - . _ ~. A server may read each as another URI.
-	disguise = regexp.MustCompile(`(?i)(/|:|%2f|%5c)\.\.?(/|%2f|%5c|[?#]|$)|[\x00-\x1f\\]|\s$|%(2[de]|3[0-9]|[46][1-9a-f]|[57][0-9a]|5f|7e)`)
-)
-
-// isPlain reports whether a URI that no list covers is spelt as a filter would expect it.
-func isPlain(uri string) bool { return plainScheme.MatchString(uri) && !disguise.MatchString(uri) }
 
 // unlisted reads a resource that no list covers from the first upstream that has it.
 type unlisted struct {
