@@ -96,7 +96,11 @@ func match(resources, templates *list, kind pipeline.Kind, uri string) (*pipelin
 	if kind == pipeline.KindTemplate || templates == nil {
 		return nil, nil
 	}
-	return templates.templates.Find(uri)
+	entry, err := templates.templates.Find(uri)
+	if entry != nil && resources != nil && resources.find(entry.URI) != nil { // uri has needless escapes
+		return new(*resources.find(entry.URI).entry), nil
+	}
+	return entry, err
 }
 
 func (u *upstream) hasResources(ctx context.Context) bool {
