@@ -94,6 +94,9 @@ func (it *item) complete(ctx context.Context, argument, typed string, given map[
 	}
 	conn, err := it.upstream.acquire(ctx, pipeline.FromContext(ctx))
 	if err != nil {
+		if next := it.successor(ctx); next != nil {
+			return next.complete(ctx, argument, typed, given)
+		}
 		return protocol.Completion{}, it.upstream.unavailable(ctx, err)
 	}
 	defer conn.release()

@@ -84,6 +84,9 @@ func (m *method) ServeMCP(ctx context.Context, req *pipeline.Request) (pipeline.
 	}
 	conn, err := m.upstream.acquire(ctx, req)
 	if err != nil {
+		if next := m.upstream.successor.Load(); next != nil {
+			return (&method{next, m.own}).ServeMCP(ctx, req)
+		}
 		return nil, m.upstream.unavailable(ctx, err)
 	}
 	defer conn.release()

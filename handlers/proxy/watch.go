@@ -113,6 +113,9 @@ func (u *upstream) runWatch(ctx context.Context, w *watch) {
 func (u *upstream) follow(ctx context.Context, req *pipeline.Request, uri string, subscribed, changed func()) error {
 	conn, err := u.acquire(ctx, req)
 	if err != nil {
+		if next := u.successor.Load(); next != nil {
+			return next.follow(ctx, req, uri, subscribed, changed)
+		}
 		return u.unavailable(ctx, err)
 	}
 	defer conn.release()
