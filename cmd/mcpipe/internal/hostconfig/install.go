@@ -52,14 +52,19 @@ func Install(path, section, name string, entry Entry) (replaced bool, err error)
 	if strings.ContainsRune(text, utf8.RuneError) {
 		return false, fmt.Errorf("%s: %s", path, notUTF8)
 	}
-	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o200 == 0 {
+	old, _ := os.Stat(path) // it is nil if there is no file yet
+	if old != nil && old.Mode().Perm()&0o200 == 0 {
 		return false, fmt.Errorf("%s is read-only", path)
 	}
 	text, replaced, err = withEntry(path, text, section, name, entry)
 	if err != nil {
 		return false, err
 	}
-	return replaced, atomic.WriteFile(path, strings.NewReader(text))
+	err = atomic.WriteFile(path, strings.NewReader(text))
+	if err == nil && old != nil {
+		err = restoreOwner(path, old)
+	}
+	return replaced, err
 }
 
 var (
