@@ -30,10 +30,10 @@ type Options struct {
 	// Backend holds sessions, tasks and rate limits. By default they are in
 	// memory; servers that share one, such as Redis, are replicas.
 	Backend state.Backend
-	// SealKeys seal the state that a client carries while it answers questions.
-	// The first seals and all open, so rotate by putting a new one first. Each
-	// has at least 32 random bytes. By default each process makes up its own, and
-	// shares it through the Backend.
+	// SealKeys seal the state that a client carries while it answers questions,
+	// and the cursors of lists with redacted names. The first seals and all open, so
+	// rotate by putting a new one first. Each has at least 32 random bytes. By
+	// default each process makes up its own, and shares it through the Backend.
 	SealKeys [][]byte
 
 	Items  handlers.MuxOptions

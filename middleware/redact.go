@@ -29,8 +29,9 @@ import (
 //
 // edit gets each string by itself, unescaped, also from JSON inside a text, and a
 // URI without its percent escapes. It does not get numbers, binary data, schemas,
-// cursors, or the protocol's own words and ids. Where it gives several members of
-// an object one name, the later ones get a number after it.
+// or the protocol's own words and ids. Where it gives several members of an object
+// one name, the later ones get a number after it. If it changes a name or a URI in
+// a list, the list's cursor is sealed, so that it does not show the original.
 func Redact(edit func(req *pipeline.Request, text string) string) pipeline.Middleware {
 	key := new(redactKey)
 	return func(next pipeline.Handler) pipeline.Handler {

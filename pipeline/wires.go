@@ -212,6 +212,8 @@ type entryWires struct {
 	// Lister is set for a listed resource that a more specific template serves than
 	// the one which has listed it. It is that resource as the latter has it.
 	Lister *Entry
+	// Redacted says that Cursor has a name which an interceptor of a mounted server has changed in Listing.
+	Redacted bool
 	// Prefix is that of the last mount that the entry has come through.
 	Prefix string
 	// Variables and VariablesErr are the outcome of checking a template's

@@ -47,13 +47,18 @@ func (r *Route) interceptList(list protocol.List, listings []protocol.Listing) (
 	if bytes.Equal(before, out.Body) {
 		return listings, nil
 	}
+	return r.listingsIn(out.Body)
+}
+
+// listingsIn returns the listings in what interceptors have made of the route's list.
+func (r *Route) listingsIn(body jsontext.Value) ([]protocol.Listing, error) {
 	var page struct {
 		Tools     []jsontext.Value `json:"tools"`
 		Resources []jsontext.Value `json:"resources"`
 		Templates []jsontext.Value `json:"resourceTemplates"`
 		Prompts   []jsontext.Value `json:"prompts"`
 	}
-	if err := decode.Unmarshal(out.Body, &page); err != nil {
+	if err := decode.Unmarshal(body, &page); err != nil {
 		return nil, Faultf("an interceptor of a mounted server left no list: %w", err)
 	}
 	switch r.req.Method {

@@ -19,7 +19,11 @@ func page[T protocol.Listed[T]](ctx context.Context, r *Route, kind pipeline.Kin
 	if err := wiring.Of(&r.req).Params.Decode(&params); err != nil {
 		return nil, err
 	}
-	after, err := decodeCursor(kind, params.Cursor)
+	cursor, err := r.openCursor(ctx, params.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	after, err := decodeCursor(kind, cursor)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +32,7 @@ func page[T protocol.Listed[T]](ctx context.Context, r *Route, kind pipeline.Kin
 	var listed []*pipeline.Entry // only a mounted server needs them all
 	var last *pipeline.Entry
 	var mistake error
-	size := 0
+	size, isFull := 0, false
 	err = r.eachVisible(ctx, kind, after, func(entry *pipeline.Entry) bool {
 		listing, ok := entry.Listing.(*protocol.Entry[T])
 		if !ok {
@@ -36,8 +40,8 @@ func page[T protocol.Listed[T]](ctx context.Context, r *Route, kind pipeline.Kin
 			return false
 		}
 		size += listing.Size()
-		if len(result.Entries) == r.catalog.PageSize || last != nil && size > r.catalog.PageBytes {
-			result.NextCursor = encodeCursor(kind, positionOf(last))
+		isFull = len(result.Entries) == r.catalog.PageSize || last != nil && size > r.catalog.PageBytes
+		if isFull {
 			return false
 		}
 		result.Entries, last = append(result.Entries, listing), entry
@@ -51,6 +55,12 @@ func page[T protocol.Listed[T]](ctx context.Context, r *Route, kind pipeline.Kin
 	}
 	if mistake != nil {
 		return nil, mistake
+	}
+	if isFull {
+		result.NextCursor, err = r.cursorAfter(ctx, kind, last)
+		if err != nil {
+			return nil, err
+		}
 	}
 	r.catalog.lastPage.Store(int64(len(result.Entries)))
 	r.noteListed(listed)

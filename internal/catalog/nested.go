@@ -233,6 +233,7 @@ func (r *Route) pageEntries(kind pipeline.Kind, listings, shown []protocol.Listi
 func (r *Route) entriesFor(kind pipeline.Kind, listed []*pipeline.Entry, listings, shown []protocol.Listing, position string) []*pipeline.Entry {
 	known := newListedEntries(listed)
 	entries := make([]*pipeline.Entry, len(shown))
+	redacted := false // whether position has a name that is not shown
 	for i, listing := range shown {
 		name := listing.Address()
 		f := &forward{server: r.server, name: name, entry: known.take(name)}
@@ -244,10 +245,13 @@ func (r *Route) entriesFor(kind pipeline.Kind, listed []*pipeline.Entry, listing
 			if item := r.catalog.findKnown(kind, name); item != nil {
 				f.entry.Target = item.Target
 			}
+		} else {
+			redacted = wiring.Of(f.entry).Redacted || f.entry.Listing.Address() != name
 		}
 		position = cmp.Or(positionOf(f.entry), position)
 		entries[i] = f.outerEntry(kind, name)
 		entries[i].Listing, entries[i].Cursor = listing, position
+		wiring.Of(entries[i]).Redacted = redacted
 	}
 	return entries
 }

@@ -67,6 +67,12 @@ func intercept(req *pipeline.Request, response jsonrpc.Response) (_ jsonrpc.Resp
 	if err := wiring.Of(req).Intercept(&out); err != nil {
 		return response, err
 	}
+	if list, ok := response.Result.(protocol.List); ok {
+		out.Body, err = catalog.RouteOf(req).SealCursorIn(out.Body, list)
+		if err != nil {
+			return response, err
+		}
+	}
 	if response.Error == nil {
 		response.Result, response.Meta = protocol.RawResult(out.Body), nil
 		return response, nil
