@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpipe/mcpipe/internal/encode"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
+	"github.com/mcpipe/mcpipe/internal/yield"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
 )
@@ -121,6 +122,7 @@ func (e *endpoint) do(ctx context.Context, via *http.Client, method string, u *u
 		}
 	}
 	*r.URL, r.Header, r.Host = *u, h, cmp.Or(h.Get("Host"), u.Host)
+	yield.IfBusy()
 	resp, err := via.Do(r)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // its text has the query, where a token may be

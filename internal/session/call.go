@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
 	"github.com/mcpipe/mcpipe/internal/reply"
 	"github.com/mcpipe/mcpipe/internal/wiring"
+	"github.com/mcpipe/mcpipe/internal/yield"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
 )
@@ -164,6 +166,7 @@ func (c *Call) list() *callList {
 
 // Run serves a call that has begun, and gives its reply to the sink.
 func (c *Call) Run() {
+	yielded := c.mayYield() && yield.IfBusy()
 	c.memory.start()
 	result, err := c.serve()
 	c.sendMu.Lock()
@@ -172,6 +175,9 @@ func (c *Call) Run() {
 	c.sendMu.Unlock()
 
 	encoded, fault := c.encodeReply(result, err)
+	if yielded && encoded != nil && len(encoded.Data) <= SmallMessage {
+		runtime.Gosched() // The others encode their replies before any is written.
+	}
 	c.sink.Finish(c, encoded, fault)
 	c.memory.sending.Store(false)
 	// The slot is freed only now, or replies would pile up for a client that does not read.
@@ -179,6 +185,13 @@ func (c *Call) Run() {
 		c.session.slots.free(c)
 	}
 	c.end()
+}
+
+// mayYield reports whether the call could gain by letting those of other connections catch up.
+// Calls that share a connection are read and written together anyway.
+func (c *Call) mayYield() bool {
+	sharesConnection := c.sink == Sink(c.session) && c.session.calls.len() > 1
+	return c.size <= SmallMessage && !sharesConnection && !c.req.IsControl()
 }
 
 // serve passes the call through the middleware chain.
