@@ -7,15 +7,19 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/mcpipe/mcpipe"
 	"github.com/mcpipe/mcpipe/client"
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
+	"github.com/mcpipe/mcpipe/internal/seal"
+	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/mcptest"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
+	"github.com/mcpipe/mcpipe/state"
 )
 
 func named(name string) handlers.Definition { return tool(name, always(name)) }
@@ -201,6 +205,11 @@ func FuzzCursor(f *testing.F) {
 		f.Fatal(err)
 	}
 	server := &catalog.Server{Catalog: catalog.Of(mux), Values: context.Background()}
+	sealer, err := seal.New(nil, state.NewMemory(), time.Hour)
+	if err != nil {
+		f.Fatal(err)
+	}
+	wiring.Of(&server.Public).Sealer = sealer
 	f.Fuzz(func(t *testing.T, cursor string) {
 		var names string
 		for pages := 0; pages == 0 || cursor != ""; pages++ {

@@ -2,6 +2,7 @@ package mcptest_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -211,4 +212,12 @@ func TestGolden(t *testing.T) {
 	expect("", "removed /tools/old", "added   /prompts/new", "changed /tools/search/inputSchema/properties/limit/maximum: was 10, is 99")
 	expect("1")
 	expect("")
+}
+
+func TestThroughRefusesAForgedCursor(t *testing.T) {
+	cursor := base64.RawURLEncoding.EncodeToString([]byte("3:" + strings.Repeat("AQEB", 30)))
+	r := mcptest.Request{Method: protocol.MethodListTools, Params: map[string]string{"cursor": cursor}}
+	if got := mcptest.Through(t.Context(), pipeline.Chain(), r); !errors.Is(got.Err, protocol.ErrInvalidParams) {
+		t.Errorf("the error is %v", got.Err)
+	}
 }

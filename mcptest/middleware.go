@@ -7,10 +7,12 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mcpipe/mcpipe/handlers"
 	"github.com/mcpipe/mcpipe/internal/catalog"
 	"github.com/mcpipe/mcpipe/internal/jsonrpc"
+	"github.com/mcpipe/mcpipe/internal/seal"
 	"github.com/mcpipe/mcpipe/internal/wiring"
 	"github.com/mcpipe/mcpipe/pipeline"
 	"github.com/mcpipe/mcpipe/protocol"
@@ -83,6 +85,9 @@ func Through(ctx context.Context, middleware pipeline.Middleware, r Request) Out
 		Catalog: catalog.Of(mux),
 		Values:  state.WithBackend(context.Background(), state.NewMemory()),
 	}
+	sealer, err := seal.New(nil, state.NewMemory(), time.Hour)
+	must(err)
+	wiring.Of(&server.Public).Sealer = sealer
 	end := catalog.EndOfMiddleware(pipeline.HandlerFunc(func(ctx context.Context, req *pipeline.Request) (pipeline.Result, error) {
 		switch req.Method {
 		case protocol.MethodCallTool:
